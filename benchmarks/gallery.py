@@ -34,9 +34,9 @@ from measuring import CITP, run
 from citp_dask import Gallery, ImageRef, Model, read_pairs
 from citp_dask.features.patterns import Chip, view
 from citp_dask.features.sampling import sample_rings
-from citp_dask.gallery.records import Record
-from citp_dask.gallery.segments import Row
-from citp_dask.gallery.tables import SEGMENT_ROWS
+from citp_dask.gallery.store.records import Record
+from citp_dask.gallery.store.segments import Row
+from citp_dask.gallery.store.tables import SEGMENT_ROWS
 from citp_dask.inputs.records import Entry
 
 PEAK_BYTES = """

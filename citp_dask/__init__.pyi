@@ -1,13 +1,13 @@
 from . import plots as plots
 from .errors import CitpError as CitpError
 from .errors import InputError as InputError
-from .experiments.evaluation import evaluate as evaluate
-from .experiments.study import experiment as experiment
+from .evaluation.evaluate import evaluate as evaluate
 from .gallery.gallery import Gallery as Gallery
 from .inputs.folders import pair_folders as pair_folders
 from .inputs.lists import read_pairs as read_pairs
 from .inputs.records import ImageRef as ImageRef
 from .matching.model import Model as Model
+from .studies.experiment import experiment as experiment
 from .training.samples import write_samples as write_samples
 from .training.train import train as train
 from .trees.estimator import CITPForest as CITPForest

@@ -7,9 +7,9 @@ import click
 
 from citp_dask.cli.options import allow_synthetic, as_json, cluster_for, cluster_options
 from citp_dask.cli.pair_options import PairSources, optional_pair_options
-from citp_dask.experiments.evaluation import run_protocol
-from citp_dask.experiments.evaluation_protocol import Protocol
-from citp_dask.experiments.evaluation_summary import FARS
+from citp_dask.evaluation.evaluate import run_protocol
+from citp_dask.evaluation.protocol import Protocol
+from citp_dask.evaluation.summary import FARS
 from citp_dask.matching.model import Model
 from citp_dask.views import evaluation as views
 

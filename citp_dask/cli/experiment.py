@@ -60,9 +60,9 @@ def command(
     from PAIRS.csv, or given. An interrupted study resumes when it is run again.
     """
     # `citp --help` imports every command, and these bring Matplotlib and scikit-image.
-    from citp_dask.experiments.study import Data, Plan
-    from citp_dask.experiments.study_file import read_study
-    from citp_dask.experiments.study_results import summary_table
+    from citp_dask.studies.experiment import Data, Plan
+    from citp_dask.studies.results import summary_table
+    from citp_dask.studies.specification import read_study
     from citp_dask.views.study_tables import summary_cells
 
     if len(sources.lists) + sum(map(bool, (sources.folders, splits, split))) != 1:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import xarray as xr
 
 from citp_dask.demo.dataset import write_dataset
-from citp_dask.experiments.evaluation import evaluate
+from citp_dask.evaluation.evaluate import evaluate
 from citp_dask.gallery.gallery import Gallery
 from citp_dask.gallery.results import Search
 from citp_dask.inputs.lists import read_pairs

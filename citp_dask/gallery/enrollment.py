@@ -17,11 +17,11 @@ from citp_dask.cluster.job import Job
 from citp_dask.cluster.preflight import preflight
 from citp_dask.errors import ImageError, InputError
 from citp_dask.gallery.identity import SameName, look_up
-from citp_dask.gallery.records import Record
 from citp_dask.gallery.results import Enrollment, Skipped
-from citp_dask.gallery.segments import Row
-from citp_dask.gallery.store import Manifest
-from citp_dask.gallery.tables import SEGMENT_ROWS, Revision, Revisions, among
+from citp_dask.gallery.store.records import Record
+from citp_dask.gallery.store.segments import Row
+from citp_dask.gallery.store.tables import SEGMENT_ROWS, Revision, Revisions, among
+from citp_dask.gallery.store.transactions import Manifest
 from citp_dask.inputs.batches import batched, hash_files
 from citp_dask.inputs.records import Entry
 from citp_dask.matching.model import Model

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from citp_dask.errors import InputError
-from citp_dask.gallery.tables import Table
+from citp_dask.gallery.store.tables import Table
 from citp_dask.inputs.records import fold
 from citp_dask.inputs.tables import column_name
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from citp_dask.gallery.records import Record
 from citp_dask.gallery.results import Search
+from citp_dask.gallery.store.records import Record
 
 MATCH_COLUMNS = [
     *("probe", "rank", "subject", "score", "far", "far_is_bound", "expected_strangers", "photo")

@@ -17,11 +17,11 @@ from citp_dask.errors import ImageError, InputError
 from citp_dask.gallery import removal
 from citp_dask.gallery.filters import Where, parse_filters
 from citp_dask.gallery.identity import SameName
-from citp_dask.gallery.records import Record
 from citp_dask.gallery.results import Enrollment, Search
 from citp_dask.gallery.search import Sketch, search, sketch_refs
-from citp_dask.gallery.store import TABLES, Manifest, Store
-from citp_dask.gallery.tables import Revision, Revisions, Table
+from citp_dask.gallery.store.records import Record
+from citp_dask.gallery.store.tables import Revision, Revisions, Table
+from citp_dask.gallery.store.transactions import TABLES, Manifest, Store
 from citp_dask.inputs.records import Entry, refuse
 from citp_dask.matching.model import Model, as_model
 from citp_dask.storage.outputs import check_outputs, write_page

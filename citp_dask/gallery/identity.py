@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from citp_dask.errors import InputError
-from citp_dask.gallery.records import Record
-from citp_dask.gallery.tables import Revision
+from citp_dask.gallery.store.records import Record
+from citp_dask.gallery.store.tables import Revision
 
 SameName = Literal["add", "replace"]
 

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from citp_dask.errors import InputError
-from citp_dask.gallery.segments import Row
-from citp_dask.gallery.store import Manifest
-from citp_dask.gallery.tables import Revision, Revisions, Table, among
+from citp_dask.gallery.store.segments import Row
+from citp_dask.gallery.store.tables import Revision, Revisions, Table, among
+from citp_dask.gallery.store.transactions import Manifest
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from citp_dask.faces.chips import Face
-from citp_dask.gallery.records import Record
+from citp_dask.gallery.store.records import Record
 from citp_dask.views.search_wording import (
     FAR_TOO_LOW,
     LEADS_NOTICE,

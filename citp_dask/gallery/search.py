@@ -9,8 +9,8 @@ import numpy as np
 from citp_dask.faces.chips import Face
 from citp_dask.gallery.filters import Filter
 from citp_dask.gallery.results import Candidate, Coverage, Search
+from citp_dask.gallery.store.tables import Revision, Table
 from citp_dask.gallery.strangers import expected_strangers, tail_size
-from citp_dask.gallery.tables import Revision, Table
 from citp_dask.inputs.files import is_folder
 from citp_dask.inputs.folders import find_images
 from citp_dask.inputs.records import ImageRef

@@ -6,8 +6,9 @@ import pytest
 from PIL import Image
 
 from citp_dask import Gallery, InputError
-from citp_dask.gallery import enrollment, tables
+from citp_dask.gallery import enrollment
 from citp_dask.gallery.results import Enrollment
+from citp_dask.gallery.store import tables
 from citp_dask.inputs.records import Entry, ImageRef
 from tests.gallery.people import (
     bytes_in,

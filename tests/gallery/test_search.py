@@ -10,8 +10,9 @@ import pytest
 from PIL import Image
 
 from citp_dask import Gallery, InputError
-from citp_dask.gallery import search, tables
+from citp_dask.gallery import search
 from citp_dask.gallery.filters import parse_filters
+from citp_dask.gallery.store import tables
 from citp_dask.inputs.records import Entry
 from citp_dask.views.search import AGAINST, FOR, support_picture
 from tests.gallery.people import copy_photo, entries, entry, score_table, scores_in

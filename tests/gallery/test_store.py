@@ -11,8 +11,8 @@ import pytest
 import zarr
 
 from citp_dask import Gallery, InputError, Model
-from citp_dask.gallery import tables
-from citp_dask.gallery.store import Store
+from citp_dask.gallery.store import tables
+from citp_dask.gallery.store.transactions import Store
 from tests.gallery import writers
 from tests.gallery.people import bytes_in, entries, scores_in, traces
 

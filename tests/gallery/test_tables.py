@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from citp_dask.gallery import tables
-from citp_dask.gallery.segments import Row
-from citp_dask.gallery.tables import Table, among
+from citp_dask.gallery.store import tables
+from citp_dask.gallery.store.segments import Row
+from citp_dask.gallery.store.tables import Table, among
 
 
 class HeldSegment:

@@ -13,8 +13,9 @@ import fsspec
 import pytest
 
 from citp_dask import Gallery, Model
-from citp_dask.gallery import enrollment, tables
-from citp_dask.gallery.store import Store
+from citp_dask.gallery import enrollment
+from citp_dask.gallery.store import tables
+from citp_dask.gallery.store.transactions import Store
 from tests.gallery.people import entries, entry, score_table, scores_in, traces, write_list
 
 BATCH = 2

@@ -85,7 +85,7 @@ def test_the_wheel_has_every_file_of_the_package_and_no_other(wheel, clone):
     assert names >= {
         "citp_dask/__init__.pyi",
         "citp_dask/training/presets/default.toml",
-        "citp_dask/experiments/studies/figure5.toml",
+        "citp_dask/studies/ready/figure5.toml",
         "citp_dask/views/templates/search_report.html",
         "citp_dask/cluster/templates/citp.html",
     }

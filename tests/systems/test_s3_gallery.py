@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from citp_dask import CitpError, Gallery
 from citp_dask.cli.main import main
-from citp_dask.gallery import tables
+from citp_dask.gallery.store import tables
 from citp_dask.inputs.lists import read_pairs
 from citp_dask.inputs.records import Entry, ImageRef
 from tests.gallery import writers

@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 
 from citp_dask import plots
 from citp_dask.errors import InputError
-from citp_dask.experiments.evaluation_summary import summarize_scores
+from citp_dask.evaluation.summary import summarize_scores
 from citp_dask.trees.tree import Tree
 from citp_dask.views.evaluation_page import evaluation_page
 from citp_dask.views.html import summary_html

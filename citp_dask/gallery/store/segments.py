@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 import zarr
 
-from citp_dask.gallery.records import Record
+from citp_dask.gallery.store.records import Record
 from citp_dask.storage.arrays import (
     DamagedStoreError,
     create_array,

@@ -9,8 +9,8 @@ from PIL import Image
 
 import citp_dask as citp
 from citp_dask.cli.main import main
-from citp_dask.experiments import study_scores
 from citp_dask.inputs.lists import read_pairs
+from citp_dask.studies import running
 from citp_dask.training import forests
 
 SMALL = {"samples": {"max_pairs": 12_000}, "classifier": {"n_components": 24}}
@@ -84,9 +84,9 @@ def test_the_folder_holds_the_dataset_tables_and_plots(result, folder):
 
 def test_another_study_reuses_finished_scores_and_forests(result, lists, folder, monkeypatch):
     shutil.copytree(folder / "work", work := folder / "copy")
-    tested, scores = [], study_scores._scores
+    tested, scores = [], running._scores
     monkeypatch.setattr(forests, "grow_forest", None)
-    monkeypatch.setattr(study_scores, "_scores", lambda *a: tested.append(1) or scores(*a))
+    monkeypatch.setattr(running, "_scores", lambda *a: tested.append(1) or scores(*a))
     paper = STUDY["configurations"]["paper"] | {"sweep": {"forest.n_leaves": [4, 8]}}
     study = {"configurations": {"other": paper | {"forest": {"n_trees": 1}}}}
     again = citp.experiment(study, splits=[lists], work=work)
@@ -95,7 +95,7 @@ def test_another_study_reuses_finished_scores_and_forests(result, lists, folder,
 
 
 def test_an_interrupted_study_resumes_and_a_finished_one_is_kept(lists, tmp_path, monkeypatch):
-    calls, scores = [], study_scores._scores
+    calls, scores = [], running._scores
 
     def fail_on_the_second(*arguments):
         calls.append(1)
@@ -103,8 +103,8 @@ def test_an_interrupted_study_resumes_and_a_finished_one_is_kept(lists, tmp_path
             raise OSError("the disk is full")
         return scores(*arguments)
 
-    monkeypatch.setattr(study_scores, "_scores", fail_on_the_second)
-    monkeypatch.setattr(study_scores, "MAX_AT_ONCE", 1)
+    monkeypatch.setattr(running, "_scores", fail_on_the_second)
+    monkeypatch.setattr(running, "MAX_AT_ONCE", 1)
     options = {"n_splits": 2, "output": tmp_path}
     with pytest.raises(OSError, match="disk is full"):
         citp.experiment(LBP_STUDY, lists[0], **options)

@@ -20,15 +20,15 @@ from citp_dask.cluster.events import TreeProgress
 from citp_dask.cluster.job import Job
 from citp_dask.config import Pattern
 from citp_dask.errors import ImageError
-from citp_dask.experiments.baselines import baseline_describers
-from citp_dask.experiments.evaluation_scores import best_scores
-from citp_dask.experiments.study_file import Configuration
+from citp_dask.evaluation.scores import best_scores
 from citp_dask.features.patterns import Chip
 from citp_dask.inputs.records import Entry
 from citp_dask.matching.descriptors import Describer
 from citp_dask.matching.distances import chi_square
 from citp_dask.matching.matcher import Matcher
 from citp_dask.storage.arrays import read_array, write_array
+from citp_dask.studies.baselines import baseline_describers
+from citp_dask.studies.specification import Configuration
 from citp_dask.training.classifier import fit_classifier
 from citp_dask.training.descriptors import describe_pairs
 from citp_dask.training.faces import Chips, Faces

@@ -6,7 +6,7 @@ import xarray as xr
 from scipy.stats import norm
 
 from citp_dask.errors import InputError
-from citp_dask.experiments.evaluation_summary import summarize_scores
+from citp_dask.evaluation.summary import summarize_scores
 from citp_dask.views.evaluation import as_json, as_text
 
 nan = np.nan

@@ -14,10 +14,10 @@ import xarray as xr
 from citp_dask.cluster.job import Job, Node
 from citp_dask.cluster.preflight import preflight
 from citp_dask.errors import ImageError
-from citp_dask.experiments.evaluation_files import write_report, write_scores
-from citp_dask.experiments.evaluation_protocol import Protocol
-from citp_dask.experiments.evaluation_scores import best_scores, encode
-from citp_dask.experiments.evaluation_summary import FARS, check_protocol, summarize_scores
+from citp_dask.evaluation.files import write_report, write_scores
+from citp_dask.evaluation.protocol import Protocol
+from citp_dask.evaluation.scores import best_scores, encode
+from citp_dask.evaluation.summary import FARS, check_protocol, summarize_scores
 from citp_dask.inputs.batches import hash_files
 from citp_dask.inputs.records import Entry, listing
 from citp_dask.matching.model import Model, as_model

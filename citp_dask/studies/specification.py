@@ -99,7 +99,7 @@ def _values(source: Location | Mapping[str, Any]) -> Mapping[str, Any]:
     if isinstance(source, Mapping):
         return source
     if source in STUDIES:
-        return _packaged(f"studies/{source}.toml")
+        return _packaged(f"ready/{source}.toml")
     if not Path(source).is_file():
         raise InputError(f"There is no study {source}. Give a TOML file, or: {', '.join(STUDIES)}.")
     return read_toml(source)

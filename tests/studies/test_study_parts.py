@@ -7,17 +7,17 @@ from scipy.spatial.distance import cdist
 
 from citp_dask.config import DescriptorSettings, Pattern
 from citp_dask.errors import InputError
-from citp_dask.experiments.baselines import Codebook, Lbp, Sift, Slices
-from citp_dask.experiments.study_file import STUDIES, read_study
-from citp_dask.experiments.study_splits import (
+from citp_dask.features.patterns import Chip
+from citp_dask.inputs.records import ImageRef, Pair
+from citp_dask.studies.baselines import Codebook, Lbp, Sift, Slices
+from citp_dask.studies.specification import STUDIES, read_study
+from citp_dask.studies.splits import (
     Split,
     check_disjoint,
     draw_splits,
     limited,
     read_splits,
 )
-from citp_dask.features.patterns import Chip
-from citp_dask.inputs.records import ImageRef, Pair
 from citp_dask.training.settings import make_settings
 from citp_dask.views.study_tables import summary_cells
 

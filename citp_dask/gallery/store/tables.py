@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from citp_dask.gallery.records import Record
-from citp_dask.gallery.segments import Numbers, Row, Segment, write_segment
-from citp_dask.gallery.store import TABLES, Manifest, Store
+from citp_dask.gallery.store.records import Record
+from citp_dask.gallery.store.segments import Numbers, Row, Segment, write_segment
+from citp_dask.gallery.store.transactions import TABLES, Manifest, Store
 
 T = TypeVar("T")
 

@@ -14,13 +14,16 @@ import xarray as xr
 from citp_dask.cluster.job import Job
 from citp_dask.cluster.preflight import preflight
 from citp_dask.errors import InputError
-from citp_dask.experiments.evaluation_protocol import Protocol
-from citp_dask.experiments.evaluation_summary import FARS, check_protocol
-from citp_dask.experiments.study_file import Study, read_study
-from citp_dask.experiments.study_folder import earlier_result, write_results
-from citp_dask.experiments.study_results import summarize_runs
-from citp_dask.experiments.study_scores import Run, Trial, score_runs
-from citp_dask.experiments.study_splits import (
+from citp_dask.evaluation.protocol import Protocol
+from citp_dask.evaluation.summary import FARS, check_protocol
+from citp_dask.inputs.lists import read_pairs
+from citp_dask.inputs.records import image_refs, listing, refuse
+from citp_dask.storage.stores import Location, resolve
+from citp_dask.studies.folder import earlier_result, write_results
+from citp_dask.studies.results import summarize_runs
+from citp_dask.studies.running import Run, Trial, score_runs
+from citp_dask.studies.specification import Study, read_study
+from citp_dask.studies.splits import (
     Hashes,
     Split,
     check_disjoint,
@@ -29,9 +32,6 @@ from citp_dask.experiments.study_splits import (
     limited,
     read_splits,
 )
-from citp_dask.inputs.lists import read_pairs
-from citp_dask.inputs.records import image_refs, listing, refuse
-from citp_dask.storage.stores import Location, resolve
 from citp_dask.training.faces import Faces, Images, align_faces
 from citp_dask.training.people import TrainingSet, check_people
 from citp_dask.training.train import refuse_unusable, temporary_store, usable

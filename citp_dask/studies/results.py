@@ -8,10 +8,10 @@ import pandas as pd
 import xarray as xr
 import zarr
 
-from citp_dask.experiments.evaluation_summary import summarize_scores
-from citp_dask.experiments.study_file import Configuration
-from citp_dask.experiments.study_scores import Run, Trial, read_scores
+from citp_dask.evaluation.summary import summarize_scores
 from citp_dask.inputs.batches import batched
+from citp_dask.studies.running import Run, Trial, read_scores
+from citp_dask.studies.specification import Configuration
 from citp_dask.training.work import WorkStore
 
 KEPT = (

@@ -5,11 +5,11 @@ import io
 import xarray as xr
 
 from citp_dask.errors import InputError
-from citp_dask.experiments.study_results import split_table, summary_table
 from citp_dask.inputs.tables import write_csv
 from citp_dask.storage.outputs import check_outputs
 from citp_dask.storage.publishing import check_target
 from citp_dask.storage.stores import delete, filesystem, is_vacant, kind_of, mark, open_group
+from citp_dask.studies.results import split_table, summary_table
 from citp_dask.views import studies
 from citp_dask.views.study_tables import as_latex, split_cells, summary_cells
 

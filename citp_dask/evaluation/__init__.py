@@ -1,0 +1,1 @@
+"""Measuring a matcher on people that it has not seen."""

@@ -1,0 +1,1 @@
+"""The gallery's database: records in segments, changed by transactions."""

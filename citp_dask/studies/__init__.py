@@ -1,0 +1,1 @@
+"""Studies: several configurations, each trained and tested on several splits."""
