@@ -8,8 +8,8 @@ import xarray as xr
 
 from citp_dask.inputs.tables import as_text
 from citp_dask.matching.model import Model
-from citp_dask.storage.outputs import write_page
-from citp_dask.storage.stores import Location, filesystem
+from citp_dask.storage.outputs import open_output, write_page
+from citp_dask.storage.stores import Location
 
 _BOB_COLUMNS = ("probe_key", "probe_template_id", "probe_subject_id", "bio_ref_subject_id", "score")
 
@@ -18,8 +18,7 @@ def write_scores(result: xr.Dataset, location: Location) -> None:
     """One row per comparison, as bob.bio.base reads them; a failed comparison scores nan."""
     references = [as_text(name) for name in result.reference.values]
     probes = zip(result.probe.values, result.probe_subject.values, result.score.values, strict=True)
-    fs, path = filesystem(location)
-    with fs.open(path, "w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+    with open_output(location, "utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(_BOB_COLUMNS)
         for number, (key, subject, scores) in enumerate(probes):

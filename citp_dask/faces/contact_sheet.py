@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from citp_dask.faces.chips import Face
+from citp_dask.storage.outputs import open_output
 
 SHEET_SUFFIXES = (".png", ".jpg", ".jpeg")
 _TILE = (105, 120)
@@ -32,11 +33,14 @@ def tile(face: Face) -> bytes:
 
 def write_sheets(cells: Sequence[Cell], path: Path) -> list[Path]:
     """Write the cells to `path`, and those that do not fit to NAME-2, NAME-3 and so on."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    paths = []
+    paths, kind = [], Image.registered_extensions()[path.suffix.lower()]
     for number, start in enumerate(range(0, len(cells), _PER_SHEET), 1):
         paths.append(path if number == 1 else path.with_stem(f"{path.stem}-{number}"))
-        _sheet(cells[start : start + _PER_SHEET]).save(paths[-1], compress_level=1)
+        # Given a real file, Pillow writes a JPEG straight to it and overlooks a short write.
+        picture = io.BytesIO()
+        _sheet(cells[start : start + _PER_SHEET]).save(picture, kind, compress_level=1)
+        with open_output(paths[-1]) as file:
+            file.write(picture.getvalue())
     return paths
 
 

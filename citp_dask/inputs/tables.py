@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any
 
 from citp_dask.errors import InputError
 from citp_dask.inputs.files import read_text
-from citp_dask.storage.stores import Location, filesystem, resolve
+from citp_dask.storage.outputs import open_output
+from citp_dask.storage.stores import Location, resolve
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,9 +61,8 @@ def write_csv(frame: pd.DataFrame, path: Location) -> None:
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biufmM":
             safe.isetitem(position, frame.iloc[:, position].map(as_text))
-    fs, inner = filesystem(path)
     # Excel needs the byte-order mark to read accents.
-    with fs.open(inner, "w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+    with open_output(path, "utf-8-sig") as file:
         safe.to_csv(file, index=False, lineterminator="\r\n")
 
 

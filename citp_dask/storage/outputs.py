@@ -1,8 +1,13 @@
-"""Refusing, before the work, an output that cannot be written or that would replace an input."""
+"""Output files: checked before the work, and then replaced whole or not at all."""
 
 import os
-from collections.abc import Iterable
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, Any
 
 from citp_dask.errors import InputError
 from citp_dask.storage.stores import Location, filesystem, is_local, resolve
@@ -37,7 +42,69 @@ def check_outputs(outputs: Iterable[Location | None], inputs: Iterable[Location]
             raise InputError(f"{path} is one of the inputs, and would be lost. Give another path.")
 
 
+@contextmanager
+def open_output(location: Location, encoding: str | None = None) -> Iterator[IO[Any]]:
+    """A file to write, which takes the place of `location` only if the block ends without error.
+
+    Every output of citp-dask goes through here. The file is binary unless it has an `encoding`.
+    In text, line ends stay as they are written, and a file name that is not valid text is escaped.
+    Missing folders are made, and an OSError names the location.
+    """
+    place = resolve(location)
+    text: dict[str, Any] = {"encoding": encoding, "errors": "backslashreplace", "newline": ""}
+    try:
+        with (
+            (_local_draft if is_local(place) else _remote_draft)(place) as draft,
+            open(draft, "w", **text) if encoding else open(draft, "wb") as file,
+        ):
+            yield file
+    except OSError as error:
+        failure = type(error)(
+            f"{place} could not be written ({error.strerror or error}), and was left as it was."
+        )
+        failure.errno = error.errno
+        raise failure from error
+
+
 def write_page(location: Location, html: str) -> None:
-    """Missing folders are made. A file name that is not valid text is shown escaped."""
-    fs, path = filesystem(location)
-    fs.pipe_file(path, html.encode(errors="backslashreplace"))
+    with open_output(location, "utf-8") as file:
+        file.write(html)
+
+
+def flush(*paths: Path) -> None:
+    """Wait until these local files and folders would outlast a power cut."""
+    for path in paths if os.name == "posix" else ():
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def _local_draft(place: str) -> Iterator[Path]:
+    if os.path.exists(place) and not os.path.isfile(place):
+        yield Path(place)  # A pipe or a device, such as /dev/stdout, has no contents to keep.
+        return
+    target = Path(os.path.realpath(place))  # A link stays a link.
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".citp-{uuid.uuid4().hex[:12]}.unfinished")
+    draft.touch(exist_ok=False)
+    try:
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield draft
+        flush(draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _remote_draft(place: str) -> Iterator[Path]:
+    """An object appears only when its upload is complete."""
+    fs, path = filesystem(place)
+    with tempfile.TemporaryDirectory(prefix="citp-") as folder:
+        draft = Path(folder, "draft")
+        yield draft
+        fs.put_file(str(draft), path)

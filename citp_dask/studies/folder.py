@@ -1,14 +1,12 @@
 """A study's output folder: its Dataset, tables and plots."""
 
-import io
-
 import xarray as xr
 
 from citp_dask.errors import InputError
 from citp_dask.inputs.tables import write_csv
-from citp_dask.storage.outputs import check_outputs
+from citp_dask.storage.outputs import check_outputs, open_output, write_page
 from citp_dask.storage.publishing import check_target
-from citp_dask.storage.stores import delete, filesystem, is_vacant, kind_of, mark, open_group
+from citp_dask.storage.stores import delete, is_vacant, kind_of, mark, open_group
 from citp_dask.studies.results import split_table, summary_table
 from citp_dask.views import studies
 from citp_dask.views.study_tables import as_latex, split_cells, summary_cells
@@ -47,16 +45,14 @@ def write_results(result: xr.Dataset, folder: str) -> None:
     for name in FILES:
         delete(f"{folder}/{name}")
     result.assign_attrs(group.attrs).to_zarr(group.store, mode="a", consolidated=False)
-    fs, path = filesystem(folder)
     for name, table, cells in (
         ("summary", summary_table(result), summary_cells),
         ("splits", split_table(result), split_cells),
     ):
         write_csv(table.round(6), f"{folder}/{name}.csv")
-        fs.pipe_file(f"{path}/{name}.tex", as_latex(cells(table)).encode())
+        write_page(f"{folder}/{name}.tex", as_latex(cells(table)))
     for name, figure in studies.figures(result).items():
         for suffix in ("png", "pdf"):
-            file = io.BytesIO()
-            figure.savefig(file, format=suffix)
-            fs.pipe_file(f"{path}/{name}.{suffix}", file.getvalue())
+            with open_output(f"{folder}/{name}.{suffix}") as file:
+                figure.savefig(file, format=suffix)
     mark(open_group(f"{folder}/{STORE}", "r+"), KIND, VERSION)
