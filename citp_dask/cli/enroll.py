@@ -58,18 +58,16 @@ def command(
     cluster: dict[str, Any],
 ) -> None:
     """Add photos to a gallery. Unchanged files are passed over, and changed ones replaced."""
-    model = Model.load(model_store)
+    model = Model.load(model_store).accepting(allow_synthetic)
     listing = read_sources(photos, subjects, list(landmarks) or None)
     check_outputs([skipped], [*photos, *(entry.image.path for entry in listing.entries)])
     if model.record.synthetic:
         # A refusal must come first, or it would leave a gallery that is bound to the demo's model.
         with suppress(ImageError):
-            model.face(listing.entries[0].image, allow_synthetic=allow_synthetic)
+            model.face(listing.entries[0].image)
     gallery = Gallery.create(output, model, exist_ok=True)
     with cluster_for(len(listing.entries), cluster) as client:
-        result = gallery.enroll(
-            listing, same_name=same_name, allow_synthetic=allow_synthetic, client=client
-        )
+        result = gallery.enroll(listing, same_name=same_name, client=client)
     finish(result, gallery, skipped)
 
 

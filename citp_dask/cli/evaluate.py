@@ -73,9 +73,7 @@ def command(
     protocol = Protocol.read(
         pairs, gallery or None, probes or None, distractors, subjects, sources.landmarks
     )
-    model = Model.load(model_store)
+    model = Model.load(model_store).accepting(allow_synthetic)
     with cluster_for(len(protocol.paths()), cluster) as client:
-        result = run_protocol(
-            model, protocol, by, FARS + fars, scores, report, allow_synthetic, client
-        )
+        result = run_protocol(model, protocol, by, FARS + fars, scores, report, client)
     click.echo(json.dumps(views.as_json(result), indent=2) if as_json else views.as_text(result))

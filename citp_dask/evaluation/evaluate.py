@@ -75,9 +75,8 @@ def evaluate(
         Without one: the current client, else local threads.
     """
     protocol = Protocol.read(pairs, gallery, probes, distractors, subjects, landmarks)
-    return run_protocol(
-        as_model(model), protocol, by, fars, scores, report, allow_synthetic, client
-    )
+    model = as_model(model).accepting(allow_synthetic)
+    return run_protocol(model, protocol, by, fars, scores, report, client)
 
 
 def run_protocol(
@@ -87,7 +86,6 @@ def run_protocol(
     fars: Sequence[float],
     scores: Location | None,
     report: Location | None,
-    allow_synthetic: bool,
     client: Client | None,
 ) -> xr.Dataset:
     """`evaluate`, once the lists are read."""
@@ -101,7 +99,7 @@ def run_protocol(
         protocol.check_files(model, hashes)
         protocol = protocol.with_true_strangers(hashes)
         node = job.constant("model", model)
-        result = _measure(job, node, model, protocol, groups, fars, allow_synthetic)
+        result = _measure(job, node, model, protocol, groups, fars)
         if by is not None:
             result.attrs["by"] = by
         if scores is not None:
@@ -120,10 +118,9 @@ def _measure(
     protocol: Protocol,
     groups: list[str] | None,
     fars: Sequence[float],
-    allow_synthetic: bool,
 ) -> xr.Dataset:
     def templates(entries: list[Entry], side: str) -> list[np.ndarray | ImageError]:
-        return encode(job, node, [entry.image for entry in entries], side, allow_synthetic)
+        return encode(job, node, [entry.image for entry in entries], side)
 
     sketches = templates(protocol.probes, "sketch")
     everyone = templates(protocol.gallery + protocol.distractors, "photo")
@@ -175,7 +172,7 @@ def _first_tree_codes(model: Model, pairs: list[tuple[Entry, Entry]]) -> np.ndar
     """Code images, (n_pairs, 2, height, width): the photo's, then the sketch's."""
 
     def codes(entry: Entry, side: str) -> np.ndarray:
-        return model.codes(model.face(entry.image, allow_synthetic=True), side)[0]
+        return model.codes(model.face(entry.image), side)[0]
 
     return np.array([[codes(photo, "photo"), codes(sketch, "sketch")] for photo, sketch in pairs])
 

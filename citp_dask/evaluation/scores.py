@@ -16,12 +16,12 @@ _TEMPLATES_PER_TASK = 1024
 
 
 def encode(
-    job: Job, model: Node, images: Sequence[ImageRef], side: str, allow_synthetic: bool
+    job: Job, model: Node, images: Sequence[ImageRef], side: str
 ) -> list[np.ndarray | ImageError]:
     """Each image's template, or why it has none."""
     name = {"photo": "encode-photos", "sketch": "encode-sketches"}[side]
     batches = batched(images, _IMAGES_PER_TASK)
-    nodes = [job.task(name, _encode, model, batch, side, allow_synthetic) for batch in batches]
+    nodes = [job.task(name, _encode, model, batch, side) for batch in batches]
     return list(chain.from_iterable(job.stream(nodes, name.replace("-", " "))))
 
 
@@ -51,17 +51,8 @@ def best_scores(
     return scores.T
 
 
-def _encode(
-    model: Model, images: Sequence[ImageRef], side: str, allow_synthetic: bool
-) -> list[np.ndarray | ImageError]:
-    faces, failures = [], {}
-    for i, image in enumerate(images):
-        try:
-            faces.append(model.face(image, allow_synthetic=allow_synthetic))
-        except ImageError as error:
-            failures[i] = ImageError(str(error))  # the caught one's traceback holds the pixels
-    templates = iter(model.templates(faces, side) if faces else ())
-    return [failures[i] if i in failures else next(templates) for i in range(len(images))]
+def _encode(model: Model, images: Sequence[ImageRef], side: str) -> list[np.ndarray | ImageError]:
+    return [r if isinstance(r, ImageError) else r.template for r in model.encode(images, side)]
 
 
 def _compare(model: Model, sketches: np.ndarray, photos: list[np.ndarray]) -> np.ndarray:

@@ -42,18 +42,13 @@ class Photo:
     cause: str = ""
 
 
-def encode_photos(model: Model, entries: list[Entry], allow_synthetic: bool) -> list[Photo]:
-    failed, faces = [], []
-    for entry in entries:
-        try:
-            face = model.face(entry.image, thumbnail=True, allow_synthetic=allow_synthetic)
-            faces.append((entry, face))
-        except ImageError as error:
-            failed.append(Photo(Record.of(entry), cause=str(error)))
-    templates = model.templates([face for _, face in faces], "photo")
-    return failed + [
-        Photo(Record.of(entry, face.sha256), template, face.thumbnail or b"")
-        for (entry, face), template in zip(faces, templates, strict=True)
+def encode_photos(model: Model, entries: list[Entry]) -> list[Photo]:
+    results = model.encode([entry.image for entry in entries], "photo", thumbnail=True)
+    return [
+        Photo(Record.of(entry), cause=str(one))
+        if isinstance(one, ImageError)
+        else Photo(Record.of(entry, one.face.sha256), one.template, one.face.thumbnail or b"")
+        for entry, one in zip(entries, results, strict=True)
     ]
 
 
@@ -66,7 +61,6 @@ class Enroller:
     job: Job
     same_name: SameName | None
     named_by_files: bool
-    allow_synthetic: bool
     _listed: set[tuple[int, str]] = field(default_factory=set)
     _moved: set[tuple[int, str]] = field(default_factory=set)
     _counts: Counter[str] = field(default_factory=Counter)
@@ -143,8 +137,8 @@ class Enroller:
             return
         job, model = self.job, self.job.constant("model", self.model)
         size = int(np.clip(len(entries) // (4 * job.capacity()[0]), *PHOTOS_PER_TASK))
-        parts, allow = batched(entries, size), self.allow_synthetic
-        tasks = [job.task("enroll-photos", encode_photos, model, part, allow) for part in parts]
+        parts = batched(entries, size)
+        tasks = [job.task("enroll-photos", encode_photos, model, part) for part in parts]
         yield from job.stream(tasks, "enrol photos")
 
     def _commit(self, batch: list[Photo]) -> None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from citp_dask.errors import ImageError, InputError
+from citp_dask.errors import InputError
 from citp_dask.gallery import removal
 from citp_dask.gallery.filters import Where, parse_filters
 from citp_dask.gallery.identity import SameName
@@ -22,8 +22,8 @@ from citp_dask.gallery.search import Sketch, search, sketch_refs
 from citp_dask.gallery.store.records import Record
 from citp_dask.gallery.store.tables import Revision, Revisions, Table
 from citp_dask.gallery.store.transactions import TABLES, Manifest, Store
-from citp_dask.inputs.records import Entry, refuse
-from citp_dask.matching.model import Model, as_model
+from citp_dask.inputs.records import Entry
+from citp_dask.matching.model import Model, all_encoded, as_model
 from citp_dask.storage.outputs import check_outputs, write_page
 from citp_dask.storage.stores import Location, open_group
 
@@ -117,8 +117,11 @@ class Gallery:
             raise InputError(f'same_name is "add" or "replace", not {same_name!r}.')
         listing = read_sources(photos, subjects, landmarks)
         with Job(client) as job:
-            options = same_name, listing.named_by_files, allow_synthetic
-            return Enroller(self._revisions, self.model, job, *options).run(listing.entries)
+            model, options = (
+                self.model.accepting(allow_synthetic),
+                (same_name, listing.named_by_files),
+            )
+            return Enroller(self._revisions, model, job, *options).run(listing.entries)
 
     def reenroll(
         self,
@@ -138,13 +141,11 @@ class Gallery:
         store = Store(location)
         if store.url == self.url or (store.exists() and store.manifest()["salt"] != salt):
             raise InputError(f"{location} is in use. Give the new gallery a new name.")
-        target = self._create(location, as_model(model), True, salt)
+        target = self._create(location, as_model(model).accepting(allow_synthetic), True, salt)
         records = self._revisions.read(lambda now: _records(now.failed) + _records(now.photos))
         listing = Listing([record.entry for record in records], named_by_files=False)
         self._copy_removals(target)
-        result = target.enroll(
-            listing, same_name="add", allow_synthetic=allow_synthetic, client=client
-        )
+        result = target.enroll(listing, same_name="add", client=client)
         self._copy_removals(target)  # those made while it ran
         return result
 
@@ -193,18 +194,17 @@ class Gallery:
         refs = sketch_refs(sketches)
         if top < 1 or not refs:
             raise InputError("A search needs a sketch, and a `top` of at least 1.")
-        filters, model = parse_filters(where), self.model
-        faces, problems = [], []
-        for ref in refs:
-            try:
-                faces.append((ref.path, model.face(ref, allow_synthetic=allow_synthetic)))
-            except ImageError as error:
-                problems.append(str(error))
-        refuse(problems)
-        queries = [dict(faces)] if together else [dict([face]) for face in faces]
-        return self._revisions.read(
-            lambda now: search(now, self._model_of(now.manifest), queries, top, filters)
-        )
+        filters, model = parse_filters(where), self.model.accepting(allow_synthetic)
+        paths = [ref.path for ref in refs]
+        probes = list(zip(paths, all_encoded(model.encode(refs, "sketch")), strict=True))
+        queries = [dict(probes)] if together else [dict([probe]) for probe in probes]
+
+        def ranked(now: Revision) -> list[Search]:
+            if now.manifest["model_identity"] != model.identity:
+                raise InputError(f"{self.url} was replaced during the search. Search again.")
+            return search(now, model, queries, top, filters)
+
+        return self._revisions.read(ranked)
 
     def write_report(self, searches: Sequence[Search], path: Location) -> None:
         """Write one self-contained HTML page for the case file."""

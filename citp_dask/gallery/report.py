@@ -44,6 +44,6 @@ def _support(candidate: Candidate, search: Search, model: Model) -> tuple[Any, A
     image = candidate.record.image
     if content_hash(read_bytes(image.path)) != candidate.record.sha256:
         raise ImageError(f"{image.path} has changed since it was enrolled.")
-    photo = model.face(image, allow_synthetic=True)
+    photo = model.accepting(True).face(image)  # it was accepted when it was enrolled
     maps = [model.explain(photo, sketch) for sketch in search.sketches.values()]
     return photo.chip, sum(maps) / len(maps)

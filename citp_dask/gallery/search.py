@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from citp_dask.faces.chips import Face
 from citp_dask.gallery.filters import Filter
 from citp_dask.gallery.results import Candidate, Coverage, Search
 from citp_dask.gallery.store.tables import Revision, Table
@@ -14,11 +13,11 @@ from citp_dask.gallery.strangers import expected_strangers, tail_size
 from citp_dask.inputs.files import is_folder
 from citp_dask.inputs.folders import find_images
 from citp_dask.inputs.records import ImageRef
-from citp_dask.matching.model import Model
+from citp_dask.matching.model import Encoded, Model
 from citp_dask.storage.stores import Location
 
 Sketch = Location | ImageRef
-Query = Mapping[str, Face]  # the sketches of one person, by path
+Query = Mapping[str, Encoded]  # the sketches of one person, by path
 
 SCORES_AT_ONCE = 2**23
 
@@ -73,7 +72,8 @@ def search(
         )
         candidates = [Candidate(*values) for values in zip(*columns, strict=True)]
         candidates.sort(key=lambda candidate: (-candidate.score, candidate.record.subject))
-        searches.append(Search(query, candidates, coverage))
+        faces = {path: probe.face for path, probe in query.items()}
+        searches.append(Search(faces, candidates, coverage))
     return searches
 
 
@@ -82,7 +82,7 @@ def _scores(photos: Table, model: Model, queries: Sequence[Query]) -> Iterator[n
     step = max(SCORES_AT_ONCE // max(len(photos), 1), 1)
     for first in range(0, len(queries), step):
         block = queries[first : first + step]
-        sketches = model.templates([face for query in block for face in query.values()], "sketch")
+        sketches = np.array([probe.template for query in block for probe in query.values()])
         scores, start = np.empty((len(sketches), len(photos))), 0
         score = model.scorer(sketches)
         for segment in photos.segments:

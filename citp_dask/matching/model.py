@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import zarr
 
 from citp_dask.config import Settings
-from citp_dask.errors import InputError
+from citp_dask.errors import ImageError, InputError
 from citp_dask.faces.chips import Face, load_face
 from citp_dask.features.patterns import Chip, view
 from citp_dask.inputs.images import Picture, read_bytes
-from citp_dask.inputs.records import ImageRef
+from citp_dask.inputs.records import ImageRef, refuse
 from citp_dask.matching import model_format
 from citp_dask.matching.descriptors import Cite
 from citp_dask.matching.matcher import Matcher
@@ -27,6 +29,13 @@ from citp_dask.trees.tree import Tree
 Image = Location | ImageRef
 
 
+class Encoded(NamedTuple):
+    """An image's aligned face, and that face's template."""
+
+    face: Face
+    template: np.ndarray
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Matcher[Cite]):
     """Made by `train` or `Model.load`. A score depends on the model and the two images only."""
@@ -34,6 +43,7 @@ class Model(Matcher[Cite]):
     settings: Settings
     record: Record
     detector: bytes | None
+    any_face: bool = False  # see `accepting`
 
     @classmethod
     def load(cls, location: Location) -> Model:
@@ -69,10 +79,18 @@ class Model(Matcher[Cite]):
         """Every pattern's trees, one after another."""
         return model_format.trees_of(self.describers)
 
-    def face(self, image: Image, thumbnail: bool = False, allow_synthetic: bool = False) -> Face:
+    def accepting(self, any_face: bool) -> Model:
+        """The same model. With `any_face`, one of the demo's faces accepts other images too."""
+        if not any_face:
+            return self
+        model = copy(self)  # which keeps the identity
+        model.__dict__["any_face"] = True
+        return model
+
+    def face(self, image: Image, thumbnail: bool = False) -> Face:
         """Read and align an image as the model's training images were."""
         ref = image if isinstance(image, ImageRef) else ImageRef(resolve(image))
-        if self.record.synthetic and not allow_synthetic and not _is_synthetic(ref):
+        if self.record.synthetic and not self.any_face and not _is_synthetic(ref):
             raise InputError(
                 f"This model knows only the demo's synthetic faces, so its scores for {ref.path} "
                 "would mean nothing. Train one on real pairs, or insist with --allow-synthetic "
@@ -80,13 +98,24 @@ class Model(Matcher[Cite]):
             )
         return load_face(ref, self.settings.align, self.detector, thumbnail)
 
+    def encode(
+        self, images: Sequence[Image], side: str, thumbnail: bool = False
+    ) -> list[Encoded | ImageError]:
+        """Each image's face and template, or why it has none. `side` is "photo" or "sketch"."""
+        faces: list[Face | ImageError] = []
+        for image in images:
+            try:
+                faces.append(self.face(image, thumbnail))
+            except ImageError as error:
+                faces.append(ImageError(str(error)))  # the caught one's traceback holds the pixels
+        templates = iter(self.templates([face for face in faces if isinstance(face, Face)], side))
+        return [Encoded(f, next(templates)) if isinstance(f, Face) else f for f in faces]
+
     def verify(self, photo: Image, sketch: Image, allow_synthetic: bool = False) -> dict[str, Any]:
         """The `score` of one photo and one sketch, its `far`, and whether that `far_is_bound`."""
-        photos, sketches = (
-            self.templates([self.face(image, allow_synthetic=allow_synthetic)], side)
-            for image, side in ((photo, "photo"), (sketch, "sketch"))
-        )
-        score = self.compare(sketches, photos).item()
+        model = self.accepting(allow_synthetic)
+        both = all_encoded(model.encode([photo], "photo") + model.encode([sketch], "sketch"))
+        score = self.compare(both[1].template[None], both[0].template[None]).item()
         far, is_bound = self.far(score)
         return {"score": score, "far": float(far), "far_is_bound": bool(is_bound)}
 
@@ -144,6 +173,12 @@ class Model(Matcher[Cite]):
 def as_model(model: Model | Location) -> Model:
     """A model that is given as itself, or by its store."""
     return model if isinstance(model, Model) else Model.load(model)
+
+
+def all_encoded(results: Sequence[Encoded | ImageError]) -> list[Encoded]:
+    """The results of `Model.encode`, or one error that names every image that failed."""
+    refuse([str(result) for result in results if isinstance(result, ImageError)])
+    return [result for result in results if isinstance(result, Encoded)]
 
 
 def _is_synthetic(ref: ImageRef) -> bool:

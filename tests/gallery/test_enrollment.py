@@ -39,9 +39,9 @@ def test_only_new_and_changed_files_are_encoded(gallery, model, pairs, tmp_path,
     enroll_folder(gallery, folder)
     changed, new = copy_photo(pairs[3], folder / "b.png"), copy_photo(pairs[4], folder / "d.png")
 
-    def spy(model, listed, allow):
+    def spy(model, listed):
         encoded.extend(one.subject for one in listed)
-        return encode(model, listed, allow)
+        return encode(model, listed)
 
     monkeypatch.setattr(enrollment, "encode_photos", spy)
     assert enroll_folder(gallery, folder) == Enrollment(added=1, replaced=1, unchanged=2)

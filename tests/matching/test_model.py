@@ -106,9 +106,7 @@ def test_a_demo_model_refuses_other_images_unless_the_user_insists(model, demo_d
     plain = type(ref)(str(tmp_path / "plain.png"), ref.landmarks)
     with pytest.raises(citp.InputError, match="synthetic"):
         model.face(plain)
-    np.testing.assert_array_equal(
-        model.face(plain, allow_synthetic=True).chip, model.face(ref).chip
-    )
+    np.testing.assert_array_equal(model.accepting(True).face(plain).chip, model.face(ref).chip)
 
 
 def test_the_explanation_adds_up_to_the_cosine(model, demo_data):
