@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from citp_dask.cli.terminal import echo
+
 
 @click.command()
 @click.option(
@@ -21,20 +23,20 @@ import click
 )
 def command(out: Path, workers: int | None) -> None:
     """Train, evaluate, enrol and search, on synthetic faces. Needs no download."""
-    click.echo("The demo's faces are synthetic: drawn by this program, of no real person.\n")
+    echo("The demo's faces are synthetic: drawn by this program, of no real person.\n")
     from dask.system import CPU_COUNT
 
+    from citp_dask.cli.tables import evaluation_text
     from citp_dask.cluster.connect import connect
     from citp_dask.demo.tour import OUTPUTS, free_folder, run_tour
     from citp_dask.gallery.results import as_text as search_text
-    from citp_dask.views.evaluation import as_text as evaluation_text
 
     folder = free_folder(out)
     with connect(workers=workers or min(CPU_COUNT, 4)) as client:
         tour = run_tour(folder, client)
-    click.echo(evaluation_text(tour.evaluation, brief=True))
-    click.echo(f"\nSearching with a sketch of {tour.wanted.subject}:")
-    click.echo(search_text(tour.searches))
-    click.echo("\nWritten:")
+    echo(evaluation_text(tour.evaluation, brief=True))
+    echo(f"\nSearching with a sketch of {tour.wanted.subject}:")
+    echo(search_text(tour.searches))
+    echo("\nWritten:")
     for name, content in OUTPUTS.items():
-        click.echo(f"  {folder / name}: {content}")
+        echo(f"  {folder / name}: {content}")

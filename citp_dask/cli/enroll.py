@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from citp_dask.cli.options import allow_synthetic, cluster_for, cluster_options
+from citp_dask.cli.terminal import echo
 from citp_dask.errors import ImageError
 from citp_dask.gallery.gallery import Gallery
 from citp_dask.gallery.identity import SameName
@@ -74,12 +75,10 @@ def command(
 def finish(result: Enrollment, gallery: Gallery, skipped: str | None) -> None:
     """Print the outcome. If files were skipped, list them and exit with status 3."""
     info = gallery.info()
-    click.echo(result)
-    click.echo(f"The gallery has {info['photos']:,} photos of {info['subjects']:,} people.")
+    echo(result)
+    echo(f"The gallery has {info['photos']:,} photos of {info['subjects']:,} people.")
     if result.left_out:
-        click.echo(
-            "To enrol a removed person again, first run: citp restore GALLERY SUBJECT", err=True
-        )
+        echo("To enrol a removed person again, first run: citp restore GALLERY SUBJECT", err=True)
     if not result.skipped:
         return
     import pandas as pd
@@ -88,7 +87,7 @@ def finish(result: Enrollment, gallery: Gallery, skipped: str | None) -> None:
         store = Path(gallery.url)
         folder = store.parent if is_local(gallery.url) else Path()
         skipped = str(folder / f"{store.name.removesuffix('.zarr')}-skipped.csv")
-    click.echo(f"Warning: {result.skipped[0].cause}", err=True)
+    echo(f"Warning: {result.skipped[0].cause}", err=True)
     write_csv(pd.DataFrame(result.skipped), skipped)
-    click.echo(f"The skipped files and their causes are listed in {skipped}", err=True)
+    echo(f"The skipped files and their causes are listed in {skipped}", err=True)
     sys.exit(3)

@@ -7,6 +7,8 @@ import click
 
 from citp_dask.cli.options import allow_synthetic, as_json, cluster_for, cluster_options
 from citp_dask.cli.pair_options import PairSources, optional_pair_options
+from citp_dask.cli.tables import evaluation_text
+from citp_dask.cli.terminal import echo
 from citp_dask.evaluation.evaluate import run_protocol
 from citp_dask.evaluation.protocol import Protocol
 from citp_dask.evaluation.summary import FARS
@@ -76,4 +78,4 @@ def command(
     model = Model.load(model_store).accepting(allow_synthetic)
     with cluster_for(len(protocol.paths()), cluster) as client:
         result = run_protocol(model, protocol, by, FARS + fars, scores, report, client)
-    click.echo(json.dumps(views.as_json(result), indent=2) if as_json else views.as_text(result))
+    echo(json.dumps(views.as_json(result), indent=2) if as_json else evaluation_text(result))

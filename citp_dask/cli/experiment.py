@@ -6,6 +6,7 @@ import click
 
 from citp_dask.cli.options import align_option, cluster_options
 from citp_dask.cli.pair_options import PairSources, optional_pair_options
+from citp_dask.cli.terminal import echo
 from citp_dask.cluster.connect import connect
 from citp_dask.cluster.job import Job
 
@@ -60,6 +61,7 @@ def command(
     from PAIRS.csv, or given. An interrupted study resumes when it is run again.
     """
     # `citp --help` imports every command, and these bring Matplotlib and scikit-image.
+    from citp_dask.cli.tables import titled_table
     from citp_dask.studies.experiment import Data, Plan
     from citp_dask.studies.results import summary_table
     from citp_dask.studies.specification import read_study
@@ -78,9 +80,9 @@ def command(
     if result is None:
         with connect(**cluster) as client, Job(client) as job:
             result = plan.run(job)
-    click.echo(summary_cells(summary_table(result)).to_string(index=False))
+    echo(titled_table(result.title, summary_cells(summary_table(result))))
     spread = ", as mean ± standard deviation of the splits" * (result.sizes["split"] > 1)
-    click.echo(f"In percent{spread}, with {result.confidence:.0%} intervals over subjects.")
+    echo(f"In percent{spread}, with {result.confidence:.0%} intervals over subjects.")
     if result.synthetic:
-        click.echo("The faces are synthetic, so these figures say nothing about real ones.")
-    click.echo(f"The tables, plots and Dataset are in {output}.")
+        echo("The faces are synthetic, so these figures say nothing about real ones.")
+    echo(f"The tables, plots and Dataset are in {output}.")

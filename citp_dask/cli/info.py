@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from citp_dask.cli.options import as_json
+from citp_dask.cli.terminal import echo, one_line
 from citp_dask.errors import InputError
 from citp_dask.gallery.gallery import Gallery
 from citp_dask.matching.model import Model
@@ -22,7 +23,7 @@ def command(store: str, as_json: bool) -> None:
     if kind not in ("model", "gallery"):
         raise InputError(f"There is no complete model or gallery that you may read at {store}.")
     info = {"kind": kind} | (Gallery.open(store) if kind == "gallery" else Model.load(store)).info()
-    click.echo(json.dumps(info, indent=2) if as_json else "\n".join(_lines(info)))
+    echo(json.dumps(info, indent=2) if as_json else "\n".join(map(one_line, _lines(info))))
 
 
 def _lines(info: Mapping[str, Any], indent: str = "") -> Iterator[str]:

@@ -7,6 +7,7 @@ from importlib import import_module
 
 import click
 
+from citp_dask.cli.terminal import echo, printable
 from citp_dask.errors import CitpError, InputError
 
 # Each module has a click command called `command`, and is imported only when it is needed.
@@ -42,8 +43,11 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
+        except click.ClickException as error:
+            error.message = printable(error.message)  # Click prints these itself.
+            raise
         except (CitpError, OSError) as error:
-            click.echo(f"Error: {error}", err=True)
+            echo(f"Error: {error}", err=True)
             bad_path = FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError
             sys.exit(2 if isinstance(error, InputError | bad_path) else 1)
 
@@ -51,7 +55,7 @@ class Commands(click.Group):
 class Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        click.echo(prefix + record.getMessage(), err=True)
+        echo(prefix + record.getMessage(), err=True)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

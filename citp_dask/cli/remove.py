@@ -2,6 +2,7 @@
 
 import click
 
+from citp_dask.cli.terminal import echo
 from citp_dask.gallery.gallery import Gallery
 
 
@@ -10,4 +11,4 @@ from citp_dask.gallery.gallery import Gallery
 @click.argument("subjects", nargs=-1, required=True, metavar="SUBJECT...")
 def command(store: str, subjects: tuple[str, ...]) -> None:
     """Erase people from a gallery. They are kept out of later enrolments until restored."""
-    click.echo(f"Photos erased: {Gallery.open(store).remove(*subjects):,}.")
+    echo(f"Photos erased: {Gallery.open(store).remove(*subjects):,}.")

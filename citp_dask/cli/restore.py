@@ -2,6 +2,7 @@
 
 import click
 
+from citp_dask.cli.terminal import echo
 from citp_dask.gallery.gallery import Gallery
 
 
@@ -11,4 +12,4 @@ from citp_dask.gallery.gallery import Gallery
 def command(store: str, subjects: tuple[str, ...]) -> None:
     """Let removed people be enrolled again."""
     Gallery.open(store).restore(*subjects)
-    click.echo("Restored. Enrol their photos again to make them searchable.")
+    echo("Restored. Enrol their photos again to make them searchable.")

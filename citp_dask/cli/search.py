@@ -6,6 +6,7 @@ import click
 
 from citp_dask.cli.face_options import face_options, image_ref
 from citp_dask.cli.options import allow_synthetic, as_json
+from citp_dask.cli.terminal import echo
 from citp_dask.gallery.gallery import Gallery
 from citp_dask.gallery.results import as_text
 from citp_dask.views.search_wording import LEADS_NOTICE
@@ -55,7 +56,7 @@ def command(
     if report:
         gallery.write_report(searches, report)
     if as_json:
-        click.echo(json.dumps([search.to_dict() for search in searches], indent=2))
-        click.echo(LEADS_NOTICE, err=True)
+        echo(json.dumps([search.to_dict() for search in searches], indent=2))
+        echo(LEADS_NOTICE, err=True)
     else:
-        click.echo(as_text(searches))
+        echo(as_text(searches))

@@ -6,6 +6,7 @@ import click
 
 from citp_dask.cli.options import align_option, cluster_options
 from citp_dask.cli.pair_options import PairSources, pair_options
+from citp_dask.cli.terminal import echo
 from citp_dask.cluster.connect import connect
 from citp_dask.cluster.job import Job
 from citp_dask.errors import InputError
@@ -62,7 +63,7 @@ def command(
             raise InputError(f"{output} holds a different model. Use --overwrite to replace it.")
         if not work:
             discard(store)
-        click.echo(f"{output} is already trained on these pairs with these settings.")
+        echo(f"{output} is already trained on these pairs with these settings.")
         return
     with (
         connect(**cluster) as client,
@@ -71,4 +72,4 @@ def command(
     ):
         model = training.run(stages)
         model.save(output, overwrite)
-    click.echo(f"Saved {output}: model {model.identity[:12]}, from {model.record.pairs} pairs.")
+    echo(f"Saved {output}: model {model.identity[:12]}, from {model.record.pairs} pairs.")

@@ -6,6 +6,7 @@ import click
 
 from citp_dask.cli.face_options import face_options, image_ref
 from citp_dask.cli.options import allow_synthetic, as_json
+from citp_dask.cli.terminal import echo
 from citp_dask.matching.model import Model
 from citp_dask.views.search_wording import LEADS_NOTICE, far_text
 
@@ -36,10 +37,10 @@ def command(
         allow_synthetic=allow_synthetic,
     )
     if as_json:
-        click.echo(json.dumps(result))
+        echo(json.dumps(result))
     else:
         far = far_text(result["far"], result["far_is_bound"])
-        click.echo(f"Score  {result['score']:.3f}")
-        click.echo(f"FAR    {far} (the share of different-person comparisons that score as high,")
-        click.echo("       among images like the model's training; it can be far higher on others)")
-    click.echo(LEADS_NOTICE, err=as_json)
+        echo(f"Score  {result['score']:.3f}")
+        echo(f"FAR    {far} (the share of different-person comparisons that score as high,")
+        echo("       among images like the model's training; it can be far higher on others)")
+    echo(LEADS_NOTICE, err=as_json)

@@ -1,4 +1,4 @@
-"""An evaluation's Dataset as JSON and as text."""
+"""An evaluation's Dataset as JSON, and as the tables and sentences that readers see."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -26,14 +26,6 @@ def as_json(result: xr.Dataset) -> dict[str, Any]:
             for name, group in _groups(result)
         }
     return summary | result.attrs
-
-
-def as_text(result: xr.Dataset, brief: bool = False) -> str:
-    """The headline and the tables, or only the first of them, for a terminal."""
-    shown = list(tables(result).items())[: 1 if brief else None]
-    parts = [headline(result), *notices(result)]
-    parts += [f"{title}\n{_aligned(table)}" for title, table in shown]
-    return "\n\n".join(parts)
 
 
 def tables(result: xr.Dataset) -> dict[str, pd.DataFrame]:
@@ -134,15 +126,6 @@ def _keyed(array: xr.DataArray) -> Any:
         np.format_float_positional(key, trim="-"): _keyed(part)
         for key, part in zip(array[array.dims[0]].values, array, strict=True)
     }
-
-
-def _aligned(table: pd.DataFrame) -> str:
-    rows = [list(table.columns), *table.to_numpy().tolist()]
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join(
-        "  " + "   ".join([name.ljust(first), *map(str.rjust, cells, widths)])
-        for name, *cells in rows
-    )
 
 
 def _percent(rate: Any) -> str:

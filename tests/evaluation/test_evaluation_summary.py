@@ -5,9 +5,10 @@ import pytest
 import xarray as xr
 from scipy.stats import norm
 
+from citp_dask.cli.tables import evaluation_text
 from citp_dask.errors import InputError
 from citp_dask.evaluation.summary import summarize_scores
-from citp_dask.views.evaluation import as_json, as_text
+from citp_dask.views.evaluation import as_json
 
 nan = np.nan
 #          a    b    c    stranger
@@ -68,7 +69,7 @@ def test_nothing_but_failures_gives_rates_of_zero():
         np.full((3, 3), nan), list("abc"), list("abc"), groups=list("ffm"), stated_far=norm.sf
     )
     assert (result.rank_k.max(), result.vr_at_far.max(), result.eer) == (0, 0, 1)
-    assert "for want of a usable image: 3" in as_text(result)
+    assert "for want of a usable image: 3" in evaluation_text(result)
     json.dumps(as_json(result), allow_nan=False)
 
 
@@ -79,8 +80,8 @@ def test_a_matcher_that_understates_its_false_accepts_is_found_out():
         scores, names, names, stated_far=lambda s: np.maximum(norm.sf(s) / 3, 0.0005)
     )
     np.testing.assert_allclose(result.observed_far, [nan, 0.003, 0.03, 0.3], rtol=0.15)
-    assert "times as frequent" in as_text(result)
-    assert "times as frequent" not in as_text(
+    assert "times as frequent" in evaluation_text(result)
+    assert "times as frequent" not in evaluation_text(
         summarize_scores(scores, names, names, stated_far=norm.sf)
     )
 
