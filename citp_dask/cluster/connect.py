@@ -4,15 +4,17 @@ import json
 import logging
 import os
 import signal
+import tempfile
 import threading
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import dask.config
 import distributed
+import psutil
 from dask.system import CPU_COUNT
 from dask.utils import parse_timedelta
 from distributed import Client, LocalCluster, Security
@@ -22,6 +24,7 @@ from distributed.utils import silence_logging_cmgr
 from citp_dask.cluster.dashboard import ProgressPage
 from citp_dask.cluster.plugins import IgnoreInterrupts
 from citp_dask.errors import ClusterError, InputError
+from citp_dask.storage.outputs import open_output
 from citp_dask.storage.stores import Location
 
 logger = logging.getLogger(__name__)
@@ -63,6 +66,7 @@ def connect(
 
 @contextmanager
 def _local_cluster(workers: int, profile: bool) -> Iterator[LocalCluster]:
+    _check_scratch_folder()
     settings = {
         "distributed.worker.profile.enabled": profile,
         "distributed.scheduler.allowed-failures": 10,
@@ -88,12 +92,26 @@ def _local_cluster(workers: int, profile: bool) -> Iterator[LocalCluster]:
                 cluster.sync(_kill_workers, cluster)
 
 
+def _check_scratch_folder() -> None:
+    """Dask itself would fail with a traceback, or wait for workers that can never start."""
+    folder = dask.config.get("temporary-directory", None) or tempfile.gettempdir()
+    try:
+        os.makedirs(str(folder), exist_ok=True)
+        tempfile.TemporaryFile(dir=str(folder)).close()
+    except OSError as error:
+        raise InputError(
+            f"Dask cannot keep its temporary files in {folder} ({error.strerror}). Set "
+            "DASK_TEMPORARY_DIRECTORY to a folder that you may write in."
+        ) from error
+
+
 async def _kill_workers(cluster: LocalCluster) -> None:
     """Tasks are pure, so nothing is gained by waiting for them or for interpreters to unwind."""
     for nanny in cluster.workers.values():
         nanny.close_gracefully()  # that is, do not restart it
-        if nanny.is_alive():
-            await nanny.process.process.kill()
+        if pid := nanny.pid:
+            with suppress(psutil.NoSuchProcess):
+                psutil.Process(pid).kill()
 
 
 def _join(address: str) -> Client:
@@ -148,14 +166,18 @@ def _read_address(file: Path) -> str:
 
 @contextmanager
 def _report(client: Client, file: Location) -> Iterator[None]:
-    report = distributed.performance_report(os.fspath(file), mode="inline")
-    report.__enter__()
-    try:
-        yield
-    finally:
-        # A failed job's report is wanted too, unless the scheduler that holds it is gone.
-        if client.status == "running":
-            report.__exit__(None, None, None)
+    with tempfile.TemporaryDirectory(prefix="citp-") as folder:
+        draft = Path(folder, "report.html")
+        report = distributed.performance_report(str(draft), mode="inline")
+        report.__enter__()
+        try:
+            yield
+        finally:
+            # A failed job's report is wanted too, unless the scheduler that holds it is gone.
+            if client.status == "running":
+                report.__exit__(None, None, None)
+                with open_output(file) as output:
+                    output.write(draft.read_bytes())
 
 
 @contextmanager

@@ -75,11 +75,11 @@ class ForgetHomes(SchedulerPlugin):
     idempotent = True
 
     async def start(self, scheduler: Scheduler) -> None:
-        self.tasks = scheduler.tasks
+        self.scheduler = scheduler
 
     def transition(self, key: Any, start: str, finish: str, *_: Any, **__: Any) -> None:
-        if finish == "no-worker" and self.tasks[key].loose_restrictions:
-            self.tasks[key].worker_restrictions = None
+        if finish == "no-worker" and self.scheduler.tasks[key].loose_restrictions:
+            self.scheduler.set_restrictions({key: None})
 
 
 class Installation(NamedTuple):

@@ -90,7 +90,7 @@ def _unreadable(location: str) -> str | None:
     try:
         fs, path = filesystem(location)
         if fs.info(path)["type"] == "file":
-            fs.cat_file(path, 0, 1)
+            fs.cat_file(path, start=0, end=1)
     except Exception as error:  # each file system has its own kinds
         return _describe(error)
     return None

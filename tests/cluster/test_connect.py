@@ -93,3 +93,15 @@ def test_a_report_with_no_folder_is_refused_before_the_job(tmp_path):
     report = tmp_path / "missing" / "report.html"
     with pytest.raises(InputError, match="missing"), connect(performance_report=report):
         pass
+
+
+@pytest.mark.parametrize("place", ["file", "file/below", "loop"])
+def test_an_unusable_temporary_directory_is_refused_before_anything_starts(tmp_path, place):
+    (tmp_path / "file").touch()
+    (tmp_path / "loop").symlink_to("loop")
+    with (
+        dask.config.set(temporary_directory=str(tmp_path / place)),
+        pytest.raises(InputError, match=f"{place} .*DASK_TEMPORARY_DIRECTORY"),
+        connect(workers=1),
+    ):
+        pass

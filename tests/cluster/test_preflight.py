@@ -1,6 +1,8 @@
 import sys
+from pathlib import Path
 
 import pytest
+from fsspec.implementations.local import LocalFileSystem
 
 from citp_dask.cluster.job import Job
 from citp_dask.cluster.preflight import preflight
@@ -33,3 +35,15 @@ def test_files_and_stores_that_only_the_client_sees_are_named(client, tmp_path, 
     with Job(client) as job, pytest.raises(ClusterError, match=r"store \S+scratch .*--work"):
         preflight(job, [], f"{NODE_LOCAL}/scratch")
     assert [file.name for file in tmp_path.iterdir()] == ["face.jpg"]
+
+
+def test_one_byte_of_a_file_is_fetched_whatever_the_order_of_arguments(client, monkeypatch):
+    fetched = []
+
+    def as_on_s3(self, path, version_id=None, start=None, end=None):
+        fetched.append(Path(path).read_bytes()[start:end])
+
+    monkeypatch.setattr(LocalFileSystem, "cat_file", as_on_s3)
+    with Job(client) as job:
+        preflight(job, [__file__])
+    assert fetched == [b"i"]
