@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -6,7 +7,10 @@ from hypothesis import HealthCheck, settings
 
 import citp_dask as citp
 from citp_dask.demo.dataset import write_dataset
+from citp_dask.faces.detector import detector_bytes
 from tests.cluster.processes import Programs
+
+pytest_plugins = ["tests.offline.plugin"]
 
 settings.register_profile(
     "seeded",
@@ -16,6 +20,24 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    explanation = "run only the tests that the last run skipped"
+    parser.addoption("--last-skipped", action="store_true", help=explanation)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.option.last_skipped:
+        skipped = tuple(config.cache.get("citp/skipped", []))  # tests, or whole files
+        config.hook.pytest_deselected(items=[i for i in items if not i.nodeid.startswith(skipped)])
+        items[:] = [item for item in items if item.nodeid.startswith(skipped)]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if hasattr(config, "cache"):
+        skipped = terminalreporter.stats.get("skipped", [])
+        config.cache.set("citp/skipped", [report.nodeid for report in skipped])
 
 
 @pytest.fixture(scope="session")
@@ -43,6 +65,13 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("needs the research data sets in ../shared")
     return folder
+
+
+@pytest.fixture(scope="session")
+def detector():
+    if not os.environ.get("CITP_DETECTOR"):
+        pytest.skip("CITP_DETECTOR does not name the face detector")
+    return detector_bytes()
 
 
 @pytest.fixture(scope="session")

@@ -30,9 +30,7 @@ def script(page, language):
     return "".join(text for kind, text in blocks(ROOT / page) if kind == language)
 
 
-@pytest.mark.skipif(
-    not os.environ.get("CITP_DETECTOR"), reason="CITP_DETECTOR does not name the face detector"
-)
+@pytest.mark.usefixtures("detector")
 def test_the_guide_leads_from_folders_to_the_right_person(tmp_path):
     drawn = write_dataset(tmp_path / "drawn", n_train=16, n_test=6).train.parent
     for side, source in (("photo", "photos"), ("sketch", "sketches")):

@@ -57,7 +57,7 @@ def test_an_analysts_day(model_store, other_model, pairs, tmp_path):
 
     other, new = tmp_path / "other.zarr", tmp_path / "new.zarr"
     other_model.save(other)
-    assert "citp reenroll" in citp("enroll", other, folder, "-o", store, status=2).stderr
+    assert "citp reenroll" in citp("enroll", other, *enroll_folder[2:], status=2).stderr
     citp("reenroll", store, other, "-o", new)
     info = json.loads(citp("info", new, "--json").stdout)
     assert (info["subjects"], info["photos"], info["model_identity"]) == (

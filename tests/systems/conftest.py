@@ -43,9 +43,9 @@ def pytest_collection_modifyitems(config, items):
     ours = [item for item in items if FOLDER in item.path.parents]
     for item in ours:
         item.add_marker("systems")
-    if ours and not config.option.markexpr:
-        config.hook.pytest_deselected(items=ours)
-        items[:] = [item for item in items if item not in ours]
+        if config.option.markexpr != "systems":
+            reason = "a systems test needs servers or a package index; see docs/clusters.md#tests"
+            item.add_marker(pytest.mark.skip(reason=reason))
 
 
 @pytest.fixture(scope="session")
