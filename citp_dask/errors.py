@@ -15,3 +15,7 @@ class ImageError(InputError):
 
 class ClusterError(CitpError):
     """The cluster cannot run the job."""
+
+
+class AccessError(InputError):
+    """A bucket that cannot be reached at all, so that trying its other files is no use."""

@@ -11,15 +11,26 @@ import numpy as np
 import zarr
 from numpy.typing import DTypeLike
 from zarr.codecs import Crc32cCodec
-from zarr.core.sync import sync
+from zarr.storage import StorePath, WrapperStore
 
 from citp_dask.errors import InputError
 
 CHUNK_BYTES = 16 * 2**20
+# Zarr raises any of these for a zarr.json that is damaged or has been edited.
+METADATA_ERRORS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
 
 
 class DamagedStoreError(InputError):
     """A chunk is missing, or its bytes are not the ones that were written."""
+
+
+class _WholeStore(WrapperStore):
+    """A missing chunk is found by the very read, so a delete cannot slip in after a check."""
+
+    async def get(self, key: str, *arguments: Any, **options: Any) -> Any:
+        if (value := await super().get(key, *arguments, **options)) is None:
+            raise ValueError(f"chunk {key} is missing")
+        return value
 
 
 def create_array(
@@ -48,23 +59,21 @@ def write_rows(array: zarr.Array, start: int, rows: np.ndarray) -> None:
 
 
 def read_rows(array: zarr.Array, start: int = 0, stop: int | None = None) -> np.ndarray:
-    stop = array.shape[0] if stop is None else min(stop, array.shape[0])
-    size = array.chunks[0]
+    path = StorePath(_WholeStore(array.store), array.path)
     try:
-        for chunk in range(start // size, -(-stop // size) if array.size else 0):
-            key = array.metadata.encode_chunk_key((chunk, *[0] * (array.ndim - 1)))
-            if not sync((array.store_path / key).exists()):
-                raise ValueError(f"chunk {key} is missing")
-        return np.asarray(array[start:stop])
-    except ValueError as error:
+        return np.asarray(zarr.Array(zarr.AsyncArray(array.metadata, path))[start:stop])
+    except METADATA_ERRORS as error:
         raise DamagedStoreError(f"{array.store_path} is damaged: {error}") from error
 
 
 def open_array(group: zarr.Group, name: str) -> zarr.Array:
     try:
-        array: Any = group[name]
-    except (KeyError, ValueError) as error:
+        array = group[name]
+    except METADATA_ERRORS as error:
         raise DamagedStoreError(f"{group.store_path} is damaged: it lacks {name}") from error
+    # No checksum covers the metadata, and another byte order would give other numbers.
+    if not isinstance(array, zarr.Array) or array.filters or _is_big_endian(array):
+        raise DamagedStoreError(f"{group.store_path} is damaged: {name} has been edited")
     return array
 
 
@@ -77,3 +86,8 @@ def write_array(group: zarr.Group, name: str, values: np.ndarray, dims: Sequence
 
 def read_array(group: zarr.Group, name: str) -> np.ndarray:
     return read_rows(open_array(group, name))
+
+
+def _is_big_endian(array: zarr.Array) -> bool:
+    codec: Any = array.serializer and array.serializer.to_dict()
+    return bool(codec) and codec.get("configuration", {}).get("endian") == "big"

@@ -38,6 +38,8 @@ def check_outputs(outputs: Iterable[Location | None], inputs: Iterable[Location]
             continue
         if path.is_dir() or not os.access(path, os.W_OK):
             raise InputError(f"A file cannot be written at {path}. Give another path.")
+        if path.name == "zarr.json" or ("c" in path.parts and _is_in_store(path)):
+            raise InputError(f"{path} is part of a store, and would be lost. Give another path.")
         if any(os.path.exists(p) and path.samefile(p) for p in map(resolve, read)):
             raise InputError(f"{path} is one of the inputs, and would be lost. Give another path.")
 
@@ -52,12 +54,19 @@ def open_output(location: Location, encoding: str | None = None) -> Iterator[IO[
     """
     place = resolve(location)
     text: dict[str, Any] = {"encoding": encoding, "errors": "backslashreplace", "newline": ""}
+    with (
+        naming_failure(place),
+        (_local_draft if is_local(place) else _remote_draft)(place) as draft,
+        open(draft, "w", **text) if encoding else open(draft, "wb") as file,
+    ):
+        yield file
+
+
+@contextmanager
+def naming_failure(place: str) -> Iterator[None]:
+    """Name the output in an OSError, which otherwise names a draft or nothing."""
     try:
-        with (
-            (_local_draft if is_local(place) else _remote_draft)(place) as draft,
-            open(draft, "w", **text) if encoding else open(draft, "wb") as file,
-        ):
-            yield file
+        yield
     except OSError as error:
         failure = type(error)(
             f"{place} could not be written ({error.strerror or error}), and was left as it was."
@@ -79,6 +88,10 @@ def flush(*paths: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def _is_in_store(path: Path) -> bool:
+    return any((folder / "zarr.json").exists() for folder in path.parents)
 
 
 @contextmanager

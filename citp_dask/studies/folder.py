@@ -1,20 +1,30 @@
 """A study's output folder: its Dataset, tables and plots."""
 
+import hashlib
+import logging
+from typing import Any
+
 import xarray as xr
+import zarr
 
 from citp_dask.errors import InputError
+from citp_dask.inputs.files import read_file
 from citp_dask.inputs.tables import write_csv
+from citp_dask.storage.deleting import delete_file
 from citp_dask.storage.outputs import check_outputs, open_output, write_page
-from citp_dask.storage.publishing import check_target
-from citp_dask.storage.stores import delete, is_vacant, kind_of, mark, open_group
+from citp_dask.storage.publishing import check_dataset_target, publish_dataset
+from citp_dask.storage.stores import is_vacant, kind_of, mark, open_group
 from citp_dask.studies.results import split_table, summary_table
 from citp_dask.views import studies
 from citp_dask.views.study_tables import as_latex, split_cells, summary_cells
 
+logger = logging.getLogger(__name__)
+
 KIND, VERSION = "study", 1
 STORE = "results.zarr"
+TABLES = {"summary": (summary_table, summary_cells), "splits": (split_table, split_cells)}
 FILES = (
-    *(f"{table}.{suffix}" for table in ("summary", "splits") for suffix in ("csv", "tex")),
+    *(f"{table}.{suffix}" for table in TABLES for suffix in ("csv", "tex")),
     *(f"{plot}.{suffix}" for plot in ("roc", "cmc", "sweeps") for suffix in ("png", "pdf")),
 )
 
@@ -23,36 +33,57 @@ def earlier_result(folder: str, key: str, overwrite: bool) -> xr.Dataset | None:
     """The finished result of the job `key`. Refuses a folder where anything else would be lost."""
     store = f"{folder}/{STORE}"
     check_outputs([f"{folder}/{name}" for name in FILES], [])
-    check_target(store, KIND)
-    if overwrite:
-        return None
-    if kind_of(store) == KIND:
+    check_dataset_target(store, KIND)
+    if kind_of(store) == KIND and not overwrite:
         group = open_group(store)
-        if group.attrs["job"] != key:
+        if group.attrs.get("job") != key:
             raise InputError(
                 f"{folder} holds the results of a different study. Choose another folder, or "
                 "replace them with --overwrite (overwrite=True in Python)."
             )
         return xr.open_zarr(group.store, consolidated=False, chunks=None).load()
-    if is_vacant(store) and (taken := [n for n in FILES if not is_vacant(f"{folder}/{n}")]):
+    own = _own_files(store)
+    if taken := [n for n in FILES if n not in own and not is_vacant(f"{folder}/{n}")]:
         raise InputError(f"{folder} has a {taken[0]} that is not a study's. Choose another folder.")
     return None
 
 
 def write_results(result: xr.Dataset, folder: str) -> None:
     """The store is marked last, so a folder with a finished store has all its files."""
-    group = open_group(f"{folder}/{STORE}", "w", {"citp_format": f"unfinished {KIND}"})
-    for name in FILES:
-        delete(f"{folder}/{name}")
-    result.assign_attrs(group.attrs).to_zarr(group.store, mode="a", consolidated=False)
-    for name, table, cells in (
-        ("summary", summary_table(result), summary_cells),
-        ("splits", split_table(result), split_cells),
-    ):
+    store, figures = f"{folder}/{STORE}", studies.figures(result)
+    names = [name for name in FILES if name.partition(".")[0] in (*TABLES, *figures)]
+    earlier = _own_files(store)
+
+    def write(group: zarr.Group) -> None:
+        listed = result.assign_attrs(files=earlier | dict.fromkeys(names, ""))
+        listed.to_zarr(group.store, mode="a", consolidated=False)
+
+    publish_dataset(store, KIND, VERSION, write, finished=False)
+    for name, (tabulate, cells) in TABLES.items():
+        table = tabulate(result)
         write_csv(table.round(6), f"{folder}/{name}.csv")
         write_page(f"{folder}/{name}.tex", as_latex(cells(table)))
-    for name, figure in studies.figures(result).items():
+    for name, figure in figures.items():
         for suffix in ("png", "pdf"):
             with open_output(f"{folder}/{name}.{suffix}") as file:
                 figure.savefig(file, format=suffix)
-    mark(open_group(f"{folder}/{STORE}", "r+"), KIND, VERSION)
+    for name in set(FILES).intersection(earlier).difference(names):
+        if is_vacant(path := f"{folder}/{name}") or _sha256(path) == earlier[name]:
+            delete_file(path)
+        else:
+            logger.warning("%s is not of this study. It may have been edited, so it stays.", path)
+    files = {name: _sha256(f"{folder}/{name}") for name in names}
+    mark(open_group(store, "r+"), KIND, VERSION, files=files)
+
+
+def _own_files(store: str) -> dict[str, str]:
+    """The files that a study wrote beside this store, each with its SHA-256 if that is known."""
+    if kind_of(store) is None:
+        return {}
+    attributes: Any = open_group(store).attrs
+    # citp-dask 0.1 listed no files. A store with no job was stopped before it had written any.
+    return attributes.get("files", dict.fromkeys(FILES, "") if "job" in attributes else {})
+
+
+def _sha256(path: str) -> str:
+    return hashlib.sha256(read_file(path)).hexdigest()

@@ -28,6 +28,7 @@ import zarr.errors
 from citp_dask.errors import CitpError, InputError
 from citp_dask.storage import stores
 from citp_dask.storage.arrays import DamagedStoreError
+from citp_dask.storage.deleting import delete_group
 from citp_dask.storage.outputs import check_creatable
 
 T = TypeVar("T")
@@ -167,7 +168,7 @@ class Store:
                 continue
             if self._local or int(revision) <= manifest["revision"]:
                 with suppress(FileNotFoundError):
-                    stores.delete(self.part(name))
+                    delete_group(self.part(name))
 
     def _lay_out(self) -> None:
         with suppress(zarr.errors.ContainsGroupError):
