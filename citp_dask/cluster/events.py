@@ -14,7 +14,10 @@ class StageProgress:
 
 @dataclass(frozen=True)
 class TreeProgress:
-    """A tree after a wave: the leaves that are settled, and their mutual information in nats."""
+    """A tree after a wave: the leaves that are settled, and their mutual information in nats.
+
+    Each tree is announced with wave 0.
+    """
 
     forest: str
     tree: int

@@ -17,12 +17,13 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import dask.config
 import dask.threaded
+import psutil
 from dask.system import CPU_COUNT
 from dask.task_spec import DataNode, List, Task, TaskRef
 from dask.utils import key_split
 from threadpoolctl import threadpool_limits
 
-from citp_dask.cluster.events import Event, StageProgress
+from citp_dask.cluster.events import Event, StageProgress, TreeProgress
 from citp_dask.cluster.progress import show_progress
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ class Job:
             from citp_dask.cluster.dashboard import Dashboard
             from citp_dask.cluster.watch import Watch
 
-            self.watch = self._exits.enter_context(Watch(self.client))
+            self.watch = self._exits.enter_context(Watch(self.client, self.report))
             displays.append(Dashboard(self.client, self.token))
         self.listeners.append(self._exits.enter_context(show_progress(*displays)))
         return self
@@ -87,7 +88,7 @@ class Job:
     def capacity(self) -> tuple[int, float]:
         """The workers' threads and bytes of memory, all together, at this moment."""
         if self.watch is None:
-            return CPU_COUNT, float("inf")
+            return CPU_COUNT, psutil.virtual_memory().total
         self.watch.start()
         info = self.watch.wait(self.watch.client.scheduler.identity(n_workers=0))
         return max(info["total_threads"], 1), info["total_memory"] or float("inf")
@@ -214,6 +215,15 @@ class Job:
     def report(self, event: Event) -> None:
         for listener in self.listeners:
             listener(event)
+
+    def reporter(self) -> Callable[[TreeProgress], None]:
+        """A function that tasks can take and call, wherever they run, to report to this job."""
+        return self._report_from_thread if self.watch is None else self.watch.reporter()
+
+    def _report_from_thread(self, event: Event) -> None:
+        if self._stopped.is_set():  # Ctrl-C would otherwise wait for a long task
+            raise CancelledError
+        self.report(event)
 
     def _key(self, name: str) -> tuple[str, int]:
         return f"{name}-0{_span_token.get() or self.token}", next(self._numbers)

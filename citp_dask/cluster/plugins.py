@@ -1,4 +1,4 @@
-"""What runs on the cluster outside of any task. It imports little, as it delays workers' start."""
+"""What runs on the cluster beside the job's own work. Its imports delay the workers' start."""
 
 import ctypes
 import hashlib
@@ -7,13 +7,16 @@ import platform
 import signal
 import socket
 import sys
+from dataclasses import astuple
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from distributed import Scheduler, SchedulerPlugin, Worker, WorkerPlugin
+from distributed import Scheduler, SchedulerPlugin, Worker, WorkerPlugin, get_worker
 from threadpoolctl import threadpool_limits
+
+from citp_dask.cluster.events import TreeProgress
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 SMALL_WORKER = 1.5e9  # bytes
@@ -80,6 +83,11 @@ class ForgetHomes(SchedulerPlugin):
     def transition(self, key: Any, start: str, finish: str, *_: Any, **__: Any) -> None:
         if finish == "no-worker" and self.scheduler.tasks[key].loose_restrictions:
             self.scheduler.set_restrictions({key: None})
+
+
+def tell(topic: str, event: TreeProgress) -> None:
+    """From a task, to the client that listens to the topic."""
+    get_worker().log_event(topic, {"event": astuple(event)})
 
 
 class Installation(NamedTuple):

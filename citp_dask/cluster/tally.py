@@ -54,7 +54,7 @@ class Forest:
         growing = [tree for tree in self.latest if tree.leaves < tree.max_leaves]
         if not growing:
             return ""
-        wave = max(tree.wave for tree in growing)
+        wave = min(tree.wave for tree in growing)
         waves = max(growing[0].max_leaves.bit_length() + EXTRA_WAVES, wave + 1)
         return Stage(self.name, wave, waves, 1, self.started, self.updated).timing(now)
 
@@ -94,9 +94,11 @@ class Tally:
 
     def _add_wave(self, event: TreeProgress, now: float) -> None:
         forest = self._forests.get(event.forest)
-        if forest is None or (event.wave == 1 and event.tree in forest.trees):
+        if forest is None or event.wave == event.tree == 0:
             forest = Forest(event.forest, {}, now, now)
-        trees = {**forest.trees, event.tree: (*forest.trees.get(event.tree, ()), event)}
+        # A tree whose worker was lost starts again.
+        earlier = [past for past in forest.trees.get(event.tree, ()) if past.wave < event.wave]
+        trees = {**forest.trees, event.tree: (*earlier, event)}
         self._forests[event.forest] = replace(forest, trees=trees, updated=now)
 
 

@@ -10,6 +10,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import nullcontext, suppress
+from functools import partial
 from typing import Any, Self
 
 import dask.config
@@ -18,7 +19,8 @@ from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError
 
 from citp_dask.cluster.dashboard import ProgressPage
-from citp_dask.cluster.plugins import ForgetHomes, LimitThreads, TuneMalloc, installation
+from citp_dask.cluster.events import Event, TreeProgress
+from citp_dask.cluster.plugins import ForgetHomes, LimitThreads, TuneMalloc, installation, tell
 from citp_dask.errors import ClusterError
 
 logger = logging.getLogger(__name__)
@@ -45,8 +47,10 @@ class Watch:
     any. Whatever it finds ends every wait, so results cost no polling.
     """
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, report: Callable[[Event], None]) -> None:
         self.client = client
+        self._report = report
+        self._topic: str | None = None
         self.checks: list[Check] = [self._check_installation]
         self._timeout = parse_timedelta(dask.config.get("citp.worker-timeout", WORKER_TIMEOUT))
         self._checked: set[str] = set()
@@ -68,6 +72,9 @@ class Watch:
         with self._submitting:
             for future in list(self._futures):
                 future.release()  # a traceback would keep it, and its data on the workers
+        if self._topic and self.client.status == "running":
+            with suppress(CommClosedError):
+                self.client.unsubscribe_topic(self._topic)
         lost = self.client.status != "running" or isinstance(error, CommClosedError)
         if lost and isinstance(error, Exception):
             raise _scheduler_lost() from error
@@ -111,6 +118,17 @@ class Watch:
             futures = send()
             self._futures.update(futures)
         return futures
+
+    def reporter(self) -> Callable[[TreeProgress], None]:
+        """A function that sends the progress of a tree from a worker, through the scheduler."""
+        with self._submitting:
+            if self._topic is None:
+                self._topic = f"citp-{uuid.uuid4().hex}"
+                self.client.subscribe_topic(self._topic, self._hear)
+        return partial(tell, self._topic)
+
+    def _hear(self, stamped: tuple[float, dict[str, Any]]) -> None:
+        self._report(TreeProgress(*stamped[1]["event"]))
 
     def gather(self, futures: list[Future]) -> list[Any]:
         try:

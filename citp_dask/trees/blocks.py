@@ -40,11 +40,12 @@ def route(rows: np.ndarray, cells: Cells, splits: dict[int, tuple[Splits, np.nda
     return routed
 
 
-def count_joint(cells: np.ndarray, positions: np.ndarray) -> np.ndarray:
+def count_joint(parts: Sequence[np.ndarray], positions: np.ndarray) -> np.ndarray:
     """The joint histogram of one tree's finest nodes, at their left-to-right `positions`."""
     size = positions.max() + 1
     joint = np.zeros((size, size), np.uint32)
-    _count(cells, positions.astype(np.uint32), joint)
+    for cells in parts:
+        _count(cells, positions.astype(np.uint32), joint)
     return _narrowed(joint)
 
 
@@ -70,6 +71,8 @@ def summarize(
 
 
 def merge_summaries(parts: Sequence[Summaries]) -> Summaries:
+    if len(parts) == 1:
+        return parts[0]
     screens = [
         part.screen[part.starts[node] : part.starts[node + 1]]
         for node in range(len(parts[0].moments))

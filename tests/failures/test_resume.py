@@ -10,7 +10,7 @@ from citp_dask import Model
 from tests.cluster.processes import Cluster, Programs, is_gone, wait_until
 from tests.failures.controls import assert_nothing_held, finished_stages, kinds
 
-TASKS = {"faces": "align-faces", "samples": "sample-pairs", "forest": "solve-cca"}
+TASKS = {"faces": "align-faces", "samples": "sample-pairs", "forest": "grow-trees"}
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +65,7 @@ def test_a_killed_client_resumes_and_then_has_nothing_to_do(
 def test_a_killed_scheduler_gives_one_message(train, programs, controls, assert_resumes):
     doomed = Cluster(programs, "--no-dashboard")
     worker = doomed.add_worker(env=controls.env)
-    with controls.holding("solve-cca") as held:
+    with controls.holding("grow-trees") as held:
         command = train("--scheduler-file", doomed.file)
         held()
         doomed.scheduler.kill()
@@ -79,7 +79,7 @@ def test_a_killed_scheduler_gives_one_message(train, programs, controls, assert_
 @pytest.mark.parametrize(
     ("send", "number", "task", "finished"),
     [
-        (os.killpg, signal.SIGINT, "route-pairs", ["faces", "samples"]),
+        (os.killpg, signal.SIGINT, "grow-trees", ["faces", "samples"]),
         (os.kill, signal.SIGTERM, "sample-pairs", ["faces"]),
     ],
     ids=["Ctrl-C", "SIGTERM"],

@@ -11,6 +11,7 @@ from distributed.utils import get_mp_context
 
 import citp_dask as citp
 from citp_dask.cluster.connect import connect
+from citp_dask.trees import growth
 from tests.cluster.processes import wait_until
 from tests.failures.controls import assert_nothing_held
 
@@ -39,6 +40,12 @@ def client(cluster):
 
 
 @pytest.fixture
+def in_waves(monkeypatch):
+    """Even this small tree is spread over the workers."""
+    monkeypatch.setattr(growth, "ROUTES_PER_BLOCK", 1)
+
+
+@pytest.fixture
 def train(client, demo_data):
     """Starts a training in the background."""
     threads = ThreadPoolExecutor()
@@ -46,7 +53,7 @@ def train(client, demo_data):
     threads.shutdown(wait=False)
 
 
-def test_a_worker_is_killed_at_every_kind_of_task(train, controls, model):
+def test_a_worker_is_killed_at_every_kind_of_task(train, controls, model, in_waves):
     assert train().result(120).identity == model.identity
     names = controls.started()
     assert {"align-faces", "sample-pairs", "solve-cca", "describe-faces", "fit-subspace"} <= names
@@ -56,6 +63,13 @@ def test_a_worker_is_killed_at_every_kind_of_task(train, controls, model):
     assert not controls.pending_kills()
 
 
+def test_a_worker_is_killed_as_it_grows_a_whole_tree(train, controls, model):
+    controls.kill_at("grow-trees")
+    assert train().result(120).identity == model.identity
+    assert not controls.pending_kills()
+
+
+@pytest.mark.usefixtures("in_waves")
 def test_all_workers_are_killed_and_others_come_later(train, controls, cluster, client, model):
     pids = client.run(os.getpid).values()
     with controls.holding("choose-splits") as held:
@@ -72,6 +86,7 @@ def test_all_workers_are_killed_and_others_come_later(train, controls, cluster, 
     assert training.result(120).identity == model.identity
 
 
+@pytest.mark.usefixtures("in_waves")
 def test_the_cluster_grows_and_shrinks_midway(train, controls, cluster, client, model):
     with controls.holding("replay-greedy") as held:
         training = train()

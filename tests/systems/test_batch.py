@@ -19,7 +19,7 @@ def test_slurm_workers_train_through_a_cancelled_job(slurm, programs, demo_data,
     train = ["train", demo_data.train, "-o", tmp_path / "model.zarr", "--preset=fast"]
     (tmp_path / "tripwire").mkdir()
     controls = Controls(tmp_path / "tripwire")
-    with controls.holding("solve-cca") as held:
+    with controls.holding("grow-trees") as held:
         command = programs.start(sys.executable, *recipe, *train, cwd=tmp_path, env=controls.env)
         held()
         first = jobs("running")

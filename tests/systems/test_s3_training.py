@@ -28,7 +28,7 @@ def test_kills_change_nothing_and_credentials_go_nowhere(train, minio, programs,
     for _ in range(2):
         cluster.add_worker(env=controls.env)
 
-    controls.kill_at("count-candidates")
+    controls.kill_at("grow-trees")
     with controls.holding("fit-subspace") as held:
         command = train("--scheduler", cluster.address)
         held()
@@ -39,7 +39,7 @@ def test_kills_change_nothing_and_credentials_go_nowhere(train, minio, programs,
 
     (controls.folder / "started").write_text("")
     train("--scheduler", cluster.address).succeed()
-    assert not controls.started() & {"align-faces", "sample-pairs", "solve-cca", "describe-faces"}
+    assert not controls.started() & {"align-faces", "sample-pairs", "grow-trees", "describe-faces"}
     assert Model.load(f"{minio}/model.zarr").identity == model.identity
     assert not bucket.find(f"{minio}/model.zarr.work")
 

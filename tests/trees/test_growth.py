@@ -1,7 +1,10 @@
+from types import SimpleNamespace
+
 import dask.array as da
 import numpy as np
 import pytest
 import zarr
+from dask.utils import key_split
 from distributed import Client, LocalCluster, get_task_stream
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -84,19 +87,21 @@ def test_a_larger_forest_holds_the_smaller_ones():
     assert not same_trees(large[:1], large[1:2])
 
 
-@settings(max_examples=10)
-@given(st.integers(2, 90), st.sampled_from([1, 3, 12]), st.sampled_from([2**14, 2**40]))
+@settings(max_examples=15)
+@given(st.integers(2, 90), st.sampled_from([1, 3, 12]), st.sampled_from([2**14, 2**20, 2**40]))
 def test_the_trees_do_not_depend_on_blocks_shards_or_memory(block_rows, threads, memory):
     sides, config = coupled_int8(3000), ForestSettings(n_trees=2, n_leaves=8, search_pairs=500)
     expected = grow(sides, config)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(growth, "MIN_BLOCK_ROWS", 100 + 20 * block_rows)
+        patch.setattr(growth, "BLOCK_BYTES", 2**16)
         patch.setattr(Job, "capacity", lambda _: (threads, memory))
         assert same_trees(grow([zarr.array(x) for x in sides], config), expected)
 
 
 def test_the_same_forest_on_one_two_and_four_workers(monkeypatch):
     monkeypatch.setattr(growth, "MIN_BLOCK_ROWS", 1000)
+    monkeypatch.setattr(growth, "ROUTES_PER_BLOCK", 1000)  # four workers then take waves
     sides, forest = coupled(30_000), CITPForest(2, 32, random_state=7)
     expected = forest.fit(*sides).trees_
     with (
@@ -109,9 +114,11 @@ def test_the_same_forest_on_one_two_and_four_workers(monkeypatch):
             assert same_trees(forest.fit(*sides).trees_, expected)
 
 
-def test_one_tree_uses_every_worker_from_any_kind_of_array(client, tmp_path):
+def test_one_tree_uses_every_worker_from_any_kind_of_array(client, tmp_path, monkeypatch):
     sides, forest = coupled(20_000), CITPForest(1, 16, random_state=0)
     expected = forest.fit(*sides).trees_
+    monkeypatch.setattr(growth, "MIN_BLOCK_ROWS", 1000)
+    monkeypatch.setattr(growth, "ROUTES_PER_BLOCK", 1000)
     stored = [
         zarr.create_array(tmp_path / str(i), data=x, chunks=(3000, 5)) for i, x in enumerate(sides)
     ]
@@ -120,3 +127,44 @@ def test_one_tree_uses_every_worker_from_any_kind_of_array(client, tmp_path):
             assert same_trees(forest.fit(*arrays, client=client).trees_, expected)
         for step in ("sum-covariances", "count-candidates", "solve-cca"):
             assert len({task["worker"] for task in stream.data if step in str(task["key"])}) == 2
+
+
+def test_whole_trees_use_every_worker_and_are_seen_to_grow(client):
+    sides, config = coupled_int8(20_000), ForestSettings(n_trees=3, n_leaves=16)
+
+    def watch(client):
+        with Job(client) as job:
+            job.listeners.append((events := []).append)
+            growth.grow_forest(job, ArraySamples(tuple(sides), (Rounding(),) * 2), config, 0)
+        return sorted(events, key=lambda event: event.tree)
+
+    client.wait_for_workers(2)
+    with get_task_stream(client) as stream:
+        events = watch(client)
+    assert events == watch(None)
+    leaves = [event.leaves for event in events if event.tree == 2]
+    assert leaves[:5] == [1, 1, 2, 4, 8] and leaves[-1] == 16
+    tasks = [task for task in stream.data if "read-pairs" not in str(task["key"])]
+    assert [key_split(task["key"]) for task in tasks] == ["grow-trees"] * 2
+    assert len({task["worker"] for task in tasks}) == 2
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_trees", "at_once", "workers", "whole"),
+    [
+        (400_000, 1, 7, 64, True),  # the default preset
+        (2_560_000, 5, 6, 64, True),  # the paper's
+        (2_560_000, 1, 1, 2, False),  # a worker would be idle
+        (25_600_000, 5, 1, 2, False),  # too large for a worker of 4 GB
+    ],
+)
+def test_the_choice_between_whole_trees_and_waves(
+    n_rows, n_trees, at_once, workers, whole, monkeypatch
+):
+    samples = SimpleNamespace(shape=(n_rows, 34), block=lambda *_: int)
+    monkeypatch.setattr(Job, "capacity", lambda _: (workers, workers * 4e9))
+    monkeypatch.setattr(growth, "_grow_whole", lambda *_: True)
+    monkeypatch.setattr(growth, "grow_in_waves", lambda *_: False)
+    with Job() as job:
+        config = ForestSettings(n_trees=n_trees)
+        assert growth.grow_forest(job, samples, config, 0, forests_at_once=at_once) is whole
