@@ -32,7 +32,7 @@ import zarr
 from measuring import CITP, run
 
 from citp_dask import Gallery, ImageRef, Model, read_pairs
-from citp_dask.features.patterns import Chip, view
+from citp_dask.features.patterns import Chip, crop_face
 from citp_dask.features.sampling import sample_rings
 from citp_dask.gallery.store.records import Record
 from citp_dask.gallery.store.segments import Row
@@ -124,14 +124,14 @@ def tree(model, pairs, _options):
     import faiss
 
     faces = [model.face(pair.photo) for pair in pairs[:20]]
-    for cite in model.describers:
-        views = (view(Chip(face.chip, face.points), cite.pattern) for face in faces)
+    for cite in model.descriptors:
+        views = (crop_face(Chip.of(face), cite.pattern) for face in faces)
         images = [sample_rings(one.filtered, cite.pattern.rings) for one in views]
         floats = [image.astype(np.float32) for image in images]
         kmeans = faiss.Kmeans(images[0].shape[1], 256, niter=5, seed=0)
         kmeans.train(np.vstack(floats))
         ours, peer = race(
-            lambda first=cite.quantizers[0], rows=images: [first.encode(x, "photo") for x in rows],
+            lambda first=cite.trees[0], rows=images: [first.encode(x, "photo") for x in rows],
             lambda index=kmeans.index, rows=floats: [index.search(x, 1) for x in rows],
             rounds=7,
         )

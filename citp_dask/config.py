@@ -17,6 +17,8 @@ from pydantic import (
 from citp_dask.errors import InputError
 
 SIDES = ("photo", "sketch")
+INT8_MAX = 127  # what stands for 1 in samples, split weights, projections and templates
+MAIN = "main"  # the group of the settings' own `descriptors`
 
 Length = Annotated[int, Field(ge=16, le=256)]
 Offset = Annotated[float, Field(ge=-256, le=256)]
@@ -86,17 +88,42 @@ class DescriptorSettings(Frozen):
     mirror: bool = False
 
 
-class ClassifierSettings(Frozen):
-    """From descriptors to templates and scores."""
+class Choice(Frozen):
+    """A descriptor by name, and how much each of its channels counts in its group."""
 
-    per_tree: bool = True
+    name: str
+    weight: float = Field(1.0, ge=1e-6, le=1e6)
+    mirror: bool | None = None  # in place of `descriptor.mirror`
+
+    @property
+    def has_trees(self) -> bool:
+        """Whether it has a channel for each of `forest.n_trees`."""
+        return self.name in ("cite", "kmeans")
+
+
+class SubspaceSettings(Frozen):
+    """From descriptors to one part of a template."""
+
     centre_sides: bool = False
     n_components: int = Field(600, ge=1)
     whitening: float = Field(0.0, ge=0, le=0.5)
     ridge: float = Field(0.1, gt=0)
     lda: bool = True
     lda_damping: float = Field(0.5, ge=0, le=0.5)
-    n_disguises: int = Field(0, ge=0, le=8)
+
+
+class Group(SubspaceSettings):
+    """Descriptors with a subspace of their own. The main group's weight is 1."""
+
+    descriptors: tuple[Choice, ...] = Field(min_length=1)
+    weight: float = Field(1.0, ge=0.01, le=100)
+
+
+class ClassifierSettings(SubspaceSettings):
+    """The main group's subspace, and how all groups' parts become a score."""
+
+    per_tree: bool = True
+    n_augmentations: int = Field(0, ge=0, le=8)
     cohort: bool = False
     svm_c: float = Field(0.01, gt=0)
     n_folds: int = Field(5, ge=2)
@@ -112,8 +139,27 @@ class Settings(Frozen):
     patterns: tuple[Pattern, ...] = Field((Pattern(),), min_length=1)
     samples: SampleSettings = SampleSettings()
     forest: ForestSettings = ForestSettings()
+    descriptors: tuple[Choice, ...] = Field((Choice(name="cite"),), min_length=1)
     descriptor: DescriptorSettings = DescriptorSettings()
     classifier: ClassifierSettings = ClassifierSettings()
+    groups: dict[str, Group] = Field(default_factory=dict)
+
+    @property
+    def choices(self) -> list[tuple[str, Choice]]:
+        """Every descriptor, with its group's name, in the order of a template's parts."""
+        groups: list[tuple[str, Settings | Group]] = [(MAIN, self), *sorted(self.groups.items())]
+        return [(name, choice) for name, group in groups for choice in group.descriptors]
+
+    def __hash__(self) -> int:
+        return hash((self.patterns, self.forest, self.classifier))
+
+
+def renamed(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings under today's names. Version 0.1 called augmentations disguises."""
+    if not isinstance(classifier := values.get("classifier"), Mapping):
+        return dict(values)
+    new = {"n_augmentations" if k == "n_disguises" else k: v for k, v in classifier.items()}
+    return {**values, "classifier": new}
 
 
 S = TypeVar("S", bound=Frozen)

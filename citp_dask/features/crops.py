@@ -10,6 +10,8 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from citp_dask.faces.geometry import similarity
+
 PAPER_SHAPE = (80, 64)
 # The left eye, right eye and mouth centre in the paper's crop.
 PAPER_POINTS = np.array([[20.0, 35.0], [44.0, 35.0], [32.0, 60.0]])
@@ -40,7 +42,7 @@ def crop_matrix(
         scale = size / chip_shape[1::-1]
         return np.column_stack([np.diag(scale), (scale - 1) / 2])
     target = (PAPER_POINTS - _PAPER_CENTRE - shift) * zoom * shape[0] / PAPER_SHAPE[0]
-    return (_fit_affine if fit == "affine" else _fit_similarity)(source, target + size / 2)
+    return (_fit_affine if fit == "affine" else similarity)(source, target + size / 2)
 
 
 def cut(chip: np.ndarray, matrix: np.ndarray, shape: tuple[int, int] = PAPER_SHAPE) -> np.ndarray:
@@ -65,17 +67,5 @@ def paste(crop: np.ndarray, matrix: np.ndarray, chip_shape: tuple[int, ...]) -> 
     return cv2.warpAffine(crop.astype(np.float32), matrix, chip_shape[1::-1], flags=flags)
 
 
-def move_points(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """Return where the chip's `points` (n, 2) lie in the crop."""
-    return points @ matrix[:, :2].T + matrix[:, 2]
-
-
 def _fit_affine(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     return np.linalg.lstsq(np.column_stack([source, np.ones(len(source))]), target)[0].T.copy()
-
-
-def _fit_similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    # As complex numbers, a similarity is one multiplication and one addition.
-    z, w = source @ [1, 1j], target @ [1, 1j]
-    a, b = np.linalg.lstsq(np.column_stack([z, np.ones(len(z))]), w)[0]
-    return np.array([[a.real, -a.imag, b.real], [a.imag, a.real, b.imag]])

@@ -6,28 +6,38 @@ import cv2
 import numpy as np
 
 from citp_dask.config import Pattern, SampleSettings
-from citp_dask.features.crops import crop_matrix, cut, move_points
+from citp_dask.faces.chips import Face
+from citp_dask.faces.geometry import apply
+from citp_dask.features.crops import crop_matrix, cut
 from citp_dask.features.pairing import pair_by_flow, pair_by_landmarks, pair_in_place
 from citp_dask.features.sampling import correct_gamma, difference_of_gaussians, sample_rings
 
 
 class Chip(NamedTuple):
-    """The part of a `Face` that matching uses."""
+    """An aligned face, as descriptors get it."""
 
-    chip: np.ndarray
-    points: np.ndarray
+    chip: np.ndarray  # float32 (256, 224): grey levels from 0 to 255
+    points: np.ndarray  # as in `Face`
+
+    @classmethod
+    def of(cls, face: "Face | Chip") -> "Chip":
+        return cls(face.chip.astype(np.float32), face.points)
 
 
-class View(NamedTuple):
+class Crop(NamedTuple):
+    """What a pattern sees of a face."""
+
     matrix: np.ndarray  # from the chip to the crop
+    pixels: np.ndarray  # after gamma correction
     filtered: np.ndarray  # the DoG image
 
-    def mirrored(self) -> "View":
+    def mirrored(self) -> "Crop":
         flipped = [0, 0, self.filtered.shape[1] - 1] - self.matrix[0]
-        return View(np.array([flipped, self.matrix[1]]), cv2.flip(self.filtered, 1))
+        matrix = np.array([flipped, self.matrix[1]])
+        return Crop(matrix, cv2.flip(self.pixels, 1), cv2.flip(self.filtered, 1))
 
 
-def view(face: Chip, pattern: Pattern) -> View:
+def crop_face(face: Chip, pattern: Pattern) -> Crop:
     matrix = crop_matrix(
         face.points,
         face.chip.shape,
@@ -37,23 +47,21 @@ def view(face: Chip, pattern: Pattern) -> View:
         shift=pattern.shift,
     )
     crop = correct_gamma(cut(face.chip, matrix, pattern.shape), pattern.gamma)
-    return View(matrix, difference_of_gaussians(crop, pattern.dog))
+    return Crop(matrix, crop, difference_of_gaussians(crop, pattern.dog))
 
 
 def sample_pairs(
     photo: Chip, sketch: Chip, pattern: Pattern, settings: SampleSettings, mirror: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """int8 (pixels, feature) for each side, such that equal rows show the same place."""
-    views = [view(photo, pattern), view(sketch, pattern)]
-    views = [side.mirrored() for side in views] if mirror else views
+    crops = [crop_face(photo, pattern), crop_face(sketch, pattern)]
+    crops = [side.mirrored() for side in crops] if mirror else crops
     if settings.pairing == "flow":
-        index = pair_by_flow(views[0].filtered, views[1].filtered)
+        index = pair_by_flow(crops[0].filtered, crops[1].filtered)
     elif settings.pairing == "landmarks":
-        points = [
-            move_points(f.points, v.matrix) for f, v in zip((photo, sketch), views, strict=True)
-        ]
+        points = [apply(c.matrix, f.points) for f, c in zip((photo, sketch), crops, strict=True)]
         index = pair_by_landmarks(points[0], points[1], pattern.shape)
     else:
         index = pair_in_place(pattern.shape)
-    samples = [sample_rings(side.filtered, pattern.rings) for side in views]
+    samples = [sample_rings(side.filtered, pattern.rings) for side in crops]
     return samples[0].take(index, axis=0), samples[1]

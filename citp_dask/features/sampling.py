@@ -7,9 +7,8 @@ import cv2
 import numpy as np
 
 from citp_dask.compiled.jit import kernel
+from citp_dask.config import INT8_MAX
 
-# Samples are unit vectors times this, rounded to int8.
-SAMPLE_SCALE = 127
 # Below this norm, in grey levels a pixel, a patch holds only the filters' rounding error.
 _FLAT_NORM = 1e-3
 
@@ -99,7 +98,7 @@ def _sample(
                     scale[x] += value * value
         for i in range(width):
             norm = np.sqrt(scale[i])
-            scale[i] = np.float32(SAMPLE_SCALE) / norm if norm > _FLAT_NORM else np.float32(0)
+            scale[i] = np.float32(INT8_MAX) / norm if norm > _FLAT_NORM else np.float32(0)
         for k in range(n_points):
             for i in range(width):
                 horizontal = np.int32(np.rint(values[k, 0, i] * scale[i]))

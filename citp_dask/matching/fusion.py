@@ -1,6 +1,36 @@
-"""The weights of the classifiers' distances (section 3, "Fusion")."""
+"""From the cosines of a template's parts to one score (section 3, "Fusion")."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from citp_dask.matching.templates import full_length
+
+
+class Fusion(NamedTuple):
+    """A weighted sum of the parts' cosines or, as in the paper, minus one of their distances."""
+
+    groups: list[str]  # the group of each part
+    weights: np.ndarray  # (part,), which sum to one
+    of_distances: bool
+
+    def fuse(self, cosines: Iterable[np.ndarray]) -> Any:
+        terms = (-euclidean(part) if self.of_distances else part for part in cosines)
+        return sum(weight * term for weight, term in zip(self.weights, terms, strict=True))
+
+    def lengths(self, sizes: Sequence[int]) -> np.ndarray:
+        """How long each part is in a template.
+
+        Lengths go as the roots of the weights, so a sum of cosines is one inner product.
+        """
+        full, roots = np.array(list(map(full_length, sizes)), float), np.sqrt(self.weights)
+        return full if self.of_distances else roots * (full / roots).min()
+
+
+def euclidean(cosine: np.ndarray) -> np.ndarray:
+    """The distance between unit vectors."""
+    return np.sqrt(np.maximum(2 - 2 * cosine, 0))
 
 
 def fit_fusion(distances: np.ndarray, genuine: np.ndarray, c: float) -> np.ndarray:

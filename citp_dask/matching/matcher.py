@@ -1,46 +1,43 @@
-"""Describers and a classifier together: from aligned faces to scores."""
+"""Descriptors and a classifier together: from aligned faces to scores."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 
+from citp_dask.descriptors.protocol import Descriptor, describe
 from citp_dask.faces.chips import Face
 from citp_dask.features.patterns import Chip
 from citp_dask.matching.calibration import Calibration
-from citp_dask.matching.descriptors import Describer
-from citp_dask.matching.templates import Classifier
+from citp_dask.matching.classifier import Classifier
 from citp_dask.trees.tree import side_index
 
-D = TypeVar("D", bound=Describer)
 BATCH = 32
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Matcher(Generic[D]):
-    describers: Sequence[D]
+class Matcher:
+    descriptors: Sequence[Descriptor]
     classifier: Classifier
     calibration: Calibration
 
     @property
     def template_size(self) -> int:
         """In bytes."""
-        return self.classifier.borders[-1]
+        return sum(self.classifier.sizes)
 
-    def describe(self, face: Face | Chip, side: str) -> list[np.ndarray]:
-        """Every describer's channels, one after another."""
-        chip = Chip(face.chip.astype(np.float32), face.points)
-        return [channel for each in self.describers for channel in each.describe(chip, side)]
+    def coordinates(self, faces: Sequence[Face | Chip], side: str) -> list[np.ndarray]:
+        """Each part's (face, axis) before rounding, for faces of one side: "photo" or "sketch"."""
+        index, chips = side_index(side), list(map(Chip.of, faces))
+        channels = [c for each in self.descriptors for c in describe(each, chips, side)]
+        return self.classifier.coordinates(channels, index)
 
     def templates(self, faces: Sequence[Face | Chip], side: str) -> np.ndarray:
         """int8 (face, template_size), for faces of one side: "photo" or "sketch"."""
-        index = side_index(side)
         templates = np.empty((len(faces), self.template_size), np.int8)
         for start in range(0, len(faces), BATCH):
-            described = [self.describe(face, side) for face in faces[start : start + BATCH]]
-            channels = [np.array(channel) for channel in zip(*described, strict=True)]
-            templates[start : start + BATCH] = self.classifier.templates(channels, index)
+            coordinates = self.coordinates(faces[start : start + BATCH], side)
+            templates[start : start + BATCH] = self.classifier.templates(coordinates)
         return templates
 
     def compare(self, sketches: np.ndarray, photos: np.ndarray) -> np.ndarray:

@@ -6,21 +6,23 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import zarr
 
 from citp_dask.config import Settings
+from citp_dask.descriptors.cite import Cite
+from citp_dask.descriptors.protocol import describe
 from citp_dask.errors import ImageError, InputError
 from citp_dask.faces.chips import Face, load_face
-from citp_dask.features.patterns import Chip, view
+from citp_dask.features.patterns import Chip, crop_face
 from citp_dask.inputs.images import Picture, read_bytes
 from citp_dask.inputs.records import ImageRef, refuse
 from citp_dask.matching import model_format
-from citp_dask.matching.descriptors import Cite
 from citp_dask.matching.matcher import Matcher
-from citp_dask.matching.record import Record
+from citp_dask.matching.record import TrainingRecord
 from citp_dask.storage.contents import Contents, read_contents, write_contents
 from citp_dask.storage.publishing import publish, published
 from citp_dask.storage.stores import Location, kind_of, resolve
@@ -37,11 +39,11 @@ class Encoded(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Matcher[Cite]):
+class Model(Matcher):
     """Made by `train` or `Model.load`. A score depends on the model and the two images only."""
 
     settings: Settings
-    record: Record
+    record: TrainingRecord
     detector: bytes | None
     any_face: bool = False  # see `accepting`
 
@@ -57,27 +59,33 @@ class Model(Matcher[Cite]):
             raise InputError(
                 f"{location} holds a different model. Use overwrite=True to replace it."
             )
-        publish(location, "model", model_format.VERSION, self.write)
+        publish(location, "model", model_format.version_of(self.contents), self.write)
 
     @classmethod
     def read(cls, group: zarr.Group) -> Model:
         contents = read_contents(group)
+        identity = contents.attributes.pop("identity")
         model = cls(**model_format.unpack(contents))
-        model.__dict__["identity"] = group.attrs["identity"]
+        model.__dict__.update(contents=contents, identity=identity)
         return model
 
     def write(self, group: zarr.Group) -> None:
-        write_contents(group, self._contents(), identity=self.identity)
+        write_contents(group, self.contents, identity=self.identity)
+
+    @cached_property
+    def contents(self) -> Contents:
+        """As a store holds it. A loaded model keeps what was stored, and so its identity."""
+        return model_format.pack(self, self.settings, self.record, self.detector)
 
     @cached_property
     def identity(self) -> str:
         """A SHA-256 of everything in the model."""
-        return self._contents().digest()
+        return self.contents.digest()
 
     @property
     def trees(self) -> list[Tree]:
         """Every pattern's trees, one after another."""
-        return model_format.trees_of(self.describers)
+        return [tree for cite in self._cites for tree in cite.trees]
 
     def accepting(self, any_face: bool) -> Model:
         """The same model. With `any_face`, one of the demo's faces accepts other images too."""
@@ -121,25 +129,29 @@ class Model(Matcher[Cite]):
 
     def codes(self, face: Face, side: str) -> list[np.ndarray]:
         """The face's code image under each of `trees`."""
-        chip = Chip(face.chip, face.points)
-        images = (cite.codes(view(chip, cite.pattern).filtered, side) for cite in self.describers)
-        return [codes for each in images for codes in each]
+        chip = Chip.of(face)
+        return [c for cite in self._cites for c in cite.codes(crop_face(chip, cite.pattern), side)]
 
-    def explain(self, photo: Face, sketch: Face) -> np.ndarray:
-        """Each pixel's support for the match, over the photo's chip. The sum is the cosine."""
-        channels = self.describe(photo, "photo")
-        gradients = self.classifier.gradients(channels, self.templates([sketch], "sketch")[0])
-        owners = [cite for cite in self.describers for _ in cite.quantizers]
-        support = np.zeros(photo.chip.shape, np.float32)
-        for cite, channel, projection, gradient in zip(
-            owners, channels, self.classifier.projections, gradients, strict=True
-        ):
-            centred = channel - projection.mean[0]
-            support += cite.locate(Chip(photo.chip, photo.points), centred, gradient)
-        return support
+    def explain(self, photo: Face | Image, sketch: Face | Image) -> np.ndarray:
+        """Each pixel's support for the match, over the photo's chip. The sum is the cosine.
+
+        Descriptors that cannot tell where their share of the score lies are left out.
+        """
+        chip, probe = (Chip.of(f if isinstance(f, Face) else self.face(f)) for f in (photo, sketch))
+        described = [describe(each, [chip], "photo") for each in self.descriptors]
+        channels = [channel[0] for own in described for channel in own]
+        terms = iter(self.classifier.terms(channels, self.templates([probe], "sketch")[0]))
+        maps = [
+            each.explain(chip, list(islice(terms, len(own))))
+            for each, own in zip(self.descriptors, described, strict=True)
+        ]
+        if all(support is None for support in maps):
+            raise ImageError("This model's descriptors cannot show which regions support a match.")
+        return np.sum([support for support in maps if support is not None], axis=0)
 
     def info(self) -> dict[str, Any]:
         trees = self.trees
+        information = [tree.mutual_information for tree in trees]
         return {
             "identity": self.identity,
             "preset": self.settings.preset,
@@ -147,9 +159,10 @@ class Model(Matcher[Cite]):
             "synthetic": self.record.synthetic,
             "training_pairs": self.record.pairs,
             "training_people": self.record.people,
-            "patterns": len(self.describers),
+            "descriptors": [choice.name for _, choice in self.settings.choices],
+            "patterns": len(self.settings.patterns),
             "trees": len(trees),
-            "mean_information": round(float(np.mean([t.mutual_information for t in trees])), 4),
+            "mean_information": round(float(np.mean(information)), 4) if trees else None,
             "template_bytes": self.template_size,
             "lowest_far": self.calibration.resolution,
             "holds_detector": self.detector is not None,
@@ -166,8 +179,9 @@ class Model(Matcher[Cite]):
 
         return summary_html("Model", {k: v for k, v in self.info().items() if k != "settings"})
 
-    def _contents(self) -> Contents:
-        return model_format.pack(self, self.settings, self.record, self.detector)
+    @property
+    def _cites(self) -> list[Cite]:
+        return [each for each in self.descriptors if isinstance(each, Cite)]
 
 
 def as_model(model: Model | Location) -> Model:

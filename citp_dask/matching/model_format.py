@@ -1,93 +1,84 @@
 """A model as arrays and attributes. docs/formats.md describes them."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
-from itertools import islice
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from citp_dask.config import Settings
+from citp_dask.descriptors.kinds import KINDS
+from citp_dask.descriptors.state import from_json, to_json
 from citp_dask.matching.calibration import Calibration
-from citp_dask.matching.descriptors import Cite
+from citp_dask.matching.classifier import Classifier, Projection
+from citp_dask.matching.fusion import Fusion
 from citp_dask.matching.matcher import Matcher
-from citp_dask.matching.record import Record
-from citp_dask.matching.templates import Classifier, Projection
+from citp_dask.matching.migration import migrated
+from citp_dask.matching.record import TrainingRecord
 from citp_dask.storage.contents import Contents
-from citp_dask.trees.tree import DIMENSIONS, Tree
 
-VERSION = 1
-Arrays = dict[str, list[np.ndarray]]
+VERSION = 2
 
 
-def trees_of(describers: Sequence[Cite]) -> list[Tree]:
-    return [cast(Tree, tree) for cite in describers for tree in cite.quantizers]
+def version_of(contents: Contents) -> int:
+    return contents.attributes.get("version", 1)
 
 
-def pack_trees(trees: Sequence[Tree]) -> Arrays:
-    return _columns("tree", DIMENSIONS, trees)
-
-
-def unpack_trees(arrays: Arrays) -> list[Tree]:
-    return _rows("tree", DIMENSIONS, Tree, arrays)
-
-
-def pack_classifier(classifier: Classifier, calibration: Calibration) -> Arrays:
-    return {
-        **_columns("projection", Projection._fields, classifier.projections),
-        **_columns("calibration", Calibration._fields, [calibration]),
+def pack_classifier(classifier: Classifier, calibration: Calibration) -> Contents:
+    projections, fusion = classifier.projections, classifier.fusion
+    arrays = {
+        **{f"projection_{f}": [getattr(p, f) for p in projections] for f in Projection._fields},
+        **{f"calibration_{field}": [array] for field, array in calibration._asdict().items()},
         "parts": [np.array(part, np.int32) for part in classifier.parts],
-        "fusion": [classifier.fusion],
+        "fusion": [fusion.weights],
         "cohort": [classifier.cohort],
     }
+    return Contents(arrays, {"groups": fusion.groups, "fuses_distances": fusion.of_distances})
 
 
-def unpack_classifier(arrays: Arrays) -> tuple[Classifier, Calibration]:
+def unpack_classifier(contents: Contents) -> tuple[Classifier, Calibration]:
+    arrays, attributes = contents
     parts = [part.tolist() for part in arrays["parts"]]
-    projections = _rows("projection", Projection._fields, Projection, arrays)
-    [calibration] = _rows("calibration", Calibration._fields, Calibration, arrays)
-    return Classifier(parts, projections, *arrays["fusion"], *arrays["cohort"]), calibration
+    projections = list(map(Projection, *(arrays[f"projection_{f}"] for f in Projection._fields)))
+    fusion = Fusion(attributes["groups"], arrays["fusion"][0], attributes["fuses_distances"])
+    calibration = Calibration(*(arrays[f"calibration_{field}"][0] for field in Calibration._fields))
+    return Classifier(parts, projections, fusion, *arrays["cohort"]), calibration
 
 
 def pack(
-    matcher: Matcher[Cite], settings: Settings, record: Record, detector: bytes | None
+    matcher: Matcher, settings: Settings, record: TrainingRecord, detector: bytes | None
 ) -> Contents:
-    facts = asdict(record)
+    arrays, attributes = pack_classifier(matcher.classifier, matcher.calibration)
+    facts, names = asdict(record), {kind: name for name, kind in KINDS.items()}
     hashes = bytes.fromhex("".join(sorted(facts.pop("image_hashes"))))
-    arrays = {
-        **pack_trees(trees_of(matcher.describers)),
-        **pack_classifier(matcher.classifier, matcher.calibration),
-        "code_axes": [axes for cite in matcher.describers for axes in cite.code_axes],
-        "image_hashes": [np.frombuffer(hashes, np.uint8).reshape(-1, 32)],
-        "detector": [np.frombuffer(detector, np.uint8)] if detector else [],
+    arrays["image_hashes"] = [np.frombuffer(hashes, np.uint8).reshape(-1, 32)]
+    arrays["detector"] = [np.frombuffer(detector, np.uint8)] if detector else []
+    attributes |= {
+        "version": VERSION,
+        "settings": settings.model_dump(mode="json"),
+        "subjects": facts.pop("subjects"),
+        "record": facts,
+        "descriptors": [
+            {"name": names[type(each)], "state": to_json(each.pack(), arrays)}
+            for each in matcher.descriptors
+        ],
     }
-    return Contents(arrays, {"settings": settings.model_dump(mode="json"), "record": facts})
+    return Contents(arrays, attributes)
 
 
 def unpack(contents: Contents) -> dict[str, Any]:
     """The arguments of `Model`."""
-    arrays, facts = contents.arrays, contents.attributes["record"]
-    settings = Settings.model_validate(contents.attributes["settings"])
-    trees, axes = unpack_trees(arrays), iter(arrays["code_axes"])
-    size = len(trees) // len(settings.patterns)
-    classifier, calibration = unpack_classifier(arrays)
+    arrays, attributes = contents = migrated(contents) if version_of(contents) == 1 else contents
+    classifier, calibration = unpack_classifier(contents)
     hashes = frozenset(row.tobytes().hex() for row in arrays["image_hashes"][0])
+    subjects = tuple(attributes["subjects"])
     return {
-        "describers": [
-            Cite(pattern, settings.descriptor, trees[i * size :][:size], list(islice(axes, size)))
-            for i, pattern in enumerate(settings.patterns)
+        "descriptors": [
+            KINDS[each["name"]].unpack(from_json(each["state"], arrays))
+            for each in attributes["descriptors"]
         ],
         "classifier": classifier,
         "calibration": calibration,
-        "settings": settings,
-        "record": Record(**facts | {"subjects": tuple(facts["subjects"]), "image_hashes": hashes}),
+        "settings": Settings.model_validate(attributes["settings"]),
+        "record": TrainingRecord(**attributes["record"], subjects=subjects, image_hashes=hashes),
         "detector": arrays["detector"][0].tobytes() if arrays["detector"] else None,
     }
-
-
-def _columns(prefix: str, fields: Any, items: Sequence[Any]) -> Arrays:
-    return {f"{prefix}_{field}": [getattr(item, field) for item in items] for field in fields}
-
-
-def _rows(prefix: str, fields: Any, kind: Any, arrays: Arrays) -> list[Any]:
-    return list(map(kind, *(arrays[f"{prefix}_{field}"] for field in fields)))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Record:
+class TrainingRecord:
     job: str  # a digest of the images, landmarks, subjects, settings and version
     version: str  # of citp-dask
     pairs: int

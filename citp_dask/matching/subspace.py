@@ -5,7 +5,7 @@ its inner products with the images of the core pairs, which are all the pairs un
 many. A subspace is then a matrix of coefficients on those images, and refitting without some people
 costs only small matrices. Pairs beyond the core add to the within-class scatter.
 
-Rows are (pair, copy, side, column). Copy 0 is the image itself, and others are disguised.
+Rows are (pair, copy, side, column). Copy 0 is the image itself, and others are augmented.
 Column 2 * i + side belongs to core pair i.
 """
 
@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from citp_dask.config import ClassifierSettings
+from citp_dask.config import SubspaceSettings
 
 RANK_TOLERANCE = 1e-5  # descriptors are float16, and their products float32
 WHITENING_FLOOR = 0.3  # of the mean variance, so that the weakest axes are not blown up
@@ -33,7 +33,7 @@ class Subspace(NamedTuple):
 
 
 def differences(rows: np.ndarray) -> np.ndarray:
-    """(n, column): each photo less its sketch, plain and with one or the other disguised."""
+    """(n, column): each photo less its sketch, plain and with one or the other augmented."""
     photos, sketches = rows[:, :, 0], rows[:, :, 1]
     both = [photos - sketches[:, :1], photos[:, :1] - sketches[:, 1:]]
     return np.concatenate(both, axis=1).reshape(-1, rows.shape[-1])
@@ -45,14 +45,14 @@ def scatter(rows: np.ndarray) -> np.ndarray:
     return d.T @ d
 
 
-def side_means(values: np.ndarray, settings: ClassifierSettings) -> np.ndarray:
+def side_means(values: np.ndarray, settings: SubspaceSettings) -> np.ndarray:
     """What centres (pair, side, ...): the mean of each side, or the common one twice."""
     means = values.mean(axis=0)
     return means if settings.centre_sides else np.stack([means.mean(axis=0)] * 2)
 
 
 def fit_subspace(
-    rows: np.ndarray, rest: np.ndarray | None, used: np.ndarray, settings: ClassifierSettings
+    rows: np.ndarray, rest: np.ndarray | None, used: np.ndarray, settings: SubspaceSettings
 ) -> Subspace:
     """Fit on the core pairs that the mask `used` picks, and on the scatter `rest` of the others."""
     centre = side_means(rows[used, 0], settings)
@@ -92,8 +92,9 @@ def fit_subspace(
     return Subspace(centre, coefficients)
 
 
-def evened(subspace: Subspace) -> Subspace:
-    """Turned so that all axes vary about equally, which suits rounding and changes no distance."""
-    size = subspace.coefficients.shape[1]
-    turn = np.linalg.qr(np.random.default_rng(0).standard_normal((size, size), np.float32))[0]
-    return subspace._replace(coefficients=subspace.coefficients @ turn)
+def evened(subspace: Subspace, size: int) -> Subspace:
+    """In `size` axes that vary about equally, which suits rounding and changes no distance."""
+    rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((size, size), np.float32))[0]
+    return subspace._replace(
+        coefficients=subspace.coefficients @ rotation[: subspace.coefficients.shape[1]]
+    )

@@ -10,7 +10,7 @@ from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,22 +19,19 @@ import zarr
 from citp_dask.cluster.events import TreeProgress
 from citp_dask.cluster.job import Job
 from citp_dask.config import Pattern
+from citp_dask.descriptors.protocol import Descriptor, describe
 from citp_dask.errors import ImageError
 from citp_dask.evaluation.scores import best_scores
 from citp_dask.features.patterns import Chip
 from citp_dask.inputs.records import Entry
-from citp_dask.matching.descriptors import Describer
 from citp_dask.matching.distances import chi_square
 from citp_dask.matching.matcher import Matcher
 from citp_dask.storage.arrays import read_array, write_array
-from citp_dask.studies.baselines import baseline_describers
 from citp_dask.studies.specification import Configuration
-from citp_dask.training.classifier import fit_classifier
-from citp_dask.training.descriptors import describe_pairs
 from citp_dask.training.faces import Chips, Faces
+from citp_dask.training.fit import descriptors_key, fit_descriptors, fit_matchers
 from citp_dask.training.forests import samples_key, train_forest
 from citp_dask.training.people import TrainingSet
-from citp_dask.training.stages import train_describers
 from citp_dask.training.work import WorkStore, digest
 
 T = TypeVar("T")
@@ -76,28 +73,26 @@ class Run:
     @cached_property
     def stage(self) -> str:
         method, settings = self.configuration.method, self.configuration.settings
-        inputs = method.baseline, method.distance, settings.model_dump(exclude={"preset"})
+        inputs = method.distance, settings.model_dump(exclude={"preset"})
         return f"scores-{digest(self.pairs.key, self.test.key, *inputs)}"
 
     @property
-    def descriptors_key(self) -> str:
+    def descriptions_key(self) -> tuple[str, int]:
         """Runs with the same key differ at most in their classifier and their number of trees."""
-        method, settings = self.configuration.method, self.configuration.settings
-        ignored: Any = {"preset": True, "classifier": True, "forest": {"n_trees"}}
-        copies = settings.classifier.n_disguises
-        return digest(self.pairs.key, method.baseline, copies, settings.model_dump(exclude=ignored))
+        settings = self.configuration.settings
+        return descriptors_key(self.pairs, settings), settings.classifier.n_augmentations
 
 
 @dataclass(frozen=True)
 class Unlearned:
     """A matcher with no classifier (section 4.1): minus the distance between descriptors."""
 
-    describers: Sequence[Describer]
+    descriptors: Sequence[Descriptor]
     distance: str
 
     def templates(self, faces: Sequence[Chip], side: str) -> np.ndarray:
-        described = ([c for d in self.describers for c in d.describe(face, side)] for face in faces)
-        return np.array([np.concatenate(channels, axis=None) for channels in described])
+        channels = (channel for each in self.descriptors for channel in describe(each, faces, side))
+        return np.hstack([channel.reshape(len(faces), -1) for channel in channels])
 
     def compare(self, sketches: np.ndarray, photos: np.ndarray) -> np.ndarray:
         if self.distance == "chi-square":
@@ -115,14 +110,14 @@ def score_runs(work: WorkStore, runs: Sequence[Run]) -> None:
     forests = [
         (run, pattern)
         for run in pending
-        if run.configuration.method.baseline is None
+        if any(choice.name == "cite" for _, choice in run.configuration.settings.choices)
         for pattern in run.configuration.settings.patterns
     ]
     growers = [partial(_grow, work, same, at_once) for same in _grouped(forests, _samples)]
     if growers:
         job.concurrently(growers, at_once, "grow the study's forests")
     scorers = [
-        partial(_score, work, same) for same in _grouped(pending, lambda r: r.descriptors_key)
+        partial(_score, work, same) for same in _grouped(pending, lambda r: r.descriptions_key)
     ]
     if scorers:
         job.concurrently(scorers, at_once, "test configurations")
@@ -171,48 +166,20 @@ def _grow(work: WorkStore, forests: list[tuple[Run, Pattern]], at_once: int) -> 
 
 
 def _score(work: WorkStore, runs: list[Run]) -> None:
-    """Runs with one `descriptors_key`, which share descriptors and each tree's subspace."""
+    """Runs with one `descriptions_key`."""
     for run in runs:
         if distance := run.configuration.method.distance:
-            _test(work, run, Unlearned(_describers(work, run), distance))
+            descriptors = fit_descriptors(work, run.pairs, run.configuration.settings)
+            _test(work, run, Unlearned(descriptors, distance))
     learned = [run for run in runs if not run.configuration.method.distance]
-    if not learned:
-        return
-    largest = max(learned, key=lambda run: run.configuration.settings.forest.n_trees)
-    pairs, settings = largest.pairs, largest.configuration.settings
-    most, seed = settings.forest.n_trees, settings.seed
-    key = digest(largest.descriptors_key, most)
-    with work.job.span("descriptors"):
-        copies = settings.classifier.n_disguises
-        channels = describe_pairs(work, pairs, _describers(work, largest), copies, seed, key)
-    has_trees = largest.configuration.method.baseline in (None, "kmeans")
-    for same in _grouped(learned, lambda run: run.configuration.settings.classifier):
-        classifier = same[0].configuration.settings.classifier
-        known: dict[tuple[str, ...], Any] = {}
-        if len(channels) == 1 or not classifier.per_tree:
-            # With nothing to fuse, folds only calibrate, which changes no score.
-            classifier = classifier.model_copy(update={"n_folds": 2})
-        for run in same:
-            describers = _describers(work, run)
-            mine = channels
-            if has_trees:
-                each = len(channels) // len(describers)
-                trees = run.configuration.settings.forest.n_trees
-                mine = [channel for i, channel in enumerate(channels) if i % each < trees]
-            with work.job.span("classifier"):
-                fitted = fit_classifier(work.job, pairs, mine, classifier, seed, known)
-            _test(work, run, Matcher(describers, *fitted))
-    work.drop(f"descriptors-{key}")
+    learned.sort(key=lambda run: repr(run.configuration.settings.classifier))
+    if variants := [run.configuration.settings for run in learned]:
+        matchers = fit_matchers(work, runs[0].pairs, variants, scores_only=True)
+        for run, matcher in zip(learned, matchers, strict=True):
+            _test(work, run, matcher)
 
 
-def _describers(work: WorkStore, run: Run) -> Sequence[Describer]:
-    baseline, settings = run.configuration.method.baseline, run.configuration.settings
-    if baseline:
-        return baseline_describers(work, run.pairs, baseline, settings)
-    return train_describers(work, run.pairs, settings)[0]
-
-
-def _test(work: WorkStore, run: Run, matcher: Matcher[Any] | Unlearned) -> None:
+def _test(work: WorkStore, run: Run, matcher: Matcher | Unlearned) -> None:
     def build(group: zarr.Group) -> None:
         with work.job.span("test"):
             write_array(
@@ -222,7 +189,7 @@ def _test(work: WorkStore, run: Run, matcher: Matcher[Any] | Unlearned) -> None:
     work.stage(run.stage, build)
 
 
-def _scores(job: Job, test: Trial, matcher: Matcher[Any] | Unlearned) -> np.ndarray:
+def _scores(job: Job, test: Trial, matcher: Matcher | Unlearned) -> np.ndarray:
     node, failures = job.constant("matcher", matcher), test.faces.failures
     tasks = []
     for side, index in test.index.items():
@@ -238,5 +205,5 @@ def _scores(job: Job, test: Trial, matcher: Matcher[Any] | Unlearned) -> np.ndar
     return best_scores(job, node, sketches, photos, columns)
 
 
-def _templates(matcher: Matcher[Any] | Unlearned, chips: Chips, side: str) -> np.ndarray:
+def _templates(matcher: Matcher | Unlearned, chips: Chips, side: str) -> np.ndarray:
     return matcher.templates(chips.read(), side)

@@ -133,12 +133,15 @@ def _method_and_settings(values: dict[str, Any], align: str) -> tuple[Method, Se
         changes = merged(
             {"preset": "paper", **_packaged("baselines.toml")[method.baseline]}, changes
         )
+    if method.baseline:
+        changes = {"descriptors": method.baseline} | changes
     settings = make_settings(None, changes, align=align)
-    reshaped = settings.descriptor.code_axes or settings.descriptor.mirror
-    if reshaped and (method.distance == "chi-square" or method.baseline in ("lbp", "sift", "lfda")):
+    histograms = settings.descriptor
+    mirrors = [histograms.mirror if c.mirror is None else c.mirror for _, c in settings.choices]
+    if method.distance == "chi-square" and (histograms.code_axes or any(mirrors)):
         raise InputError(
-            f"{method.distance or method.baseline} needs descriptor.code_axes = 0 and "
-            "descriptor.mirror = false, as in the paper preset."
+            "chi-square needs descriptor.code_axes = 0 and descriptor.mirror = false, as in the "
+            "paper preset."
         )
     return method, settings
 

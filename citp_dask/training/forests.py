@@ -8,11 +8,11 @@ import numpy as np
 import zarr
 
 from citp_dask.cluster.job import Job
-from citp_dask.config import SIDES, Pattern, SampleSettings, Settings
-from citp_dask.features.disguise import disguise
+from citp_dask.config import INT8_MAX, SIDES, Pattern, SampleSettings, Settings
+from citp_dask.descriptors.cite import pack_trees, unpack_trees
+from citp_dask.features.augmentation import augment
 from citp_dask.features.patterns import Chip, sample_pairs
-from citp_dask.features.sampling import SAMPLE_SCALE, sample_size
-from citp_dask.matching.model_format import pack_trees, unpack_trees
+from citp_dask.features.sampling import sample_size
 from citp_dask.storage.arrays import create_array, open_array, read_rows, write_rows
 from citp_dask.storage.contents import Contents, read_contents, write_contents
 from citp_dask.training.faces import Chips
@@ -46,12 +46,6 @@ class StoredSamples:
         return interleave(read_rows(self.photo, start, stop), read_rows(self.sketch, start, stop))
 
 
-def forest_key(pairs: TrainingSet, pattern: Pattern, settings: Settings) -> str:
-    """All that decides the pattern's trees, but for how many there are and how far they grow."""
-    search = settings.forest.model_dump(exclude={"n_trees", "n_leaves"})
-    return digest(samples_key(pairs, pattern, settings), search)
-
-
 def train_forest(
     work: WorkStore,
     pairs: TrainingSet,
@@ -62,7 +56,8 @@ def train_forest(
 ) -> list[Tree]:
     """The pattern's trees. A finished forest with more trees or more leaves holds them already."""
     job, forest = work.job, settings.forest
-    prefix = f"forest-{forest_key(pairs, pattern, settings)}-"
+    search = forest.model_dump(exclude={"n_trees", "n_leaves"})
+    prefix = f"forest-{digest(samples_key(pairs, pattern, settings), search)}-"
 
     def build(group: zarr.Group) -> None:
         with job.span(name):
@@ -90,13 +85,13 @@ def fill_samples(
 ) -> None:
     """Have the workers write the arrays `photo` and `sketch`, whole chunks in each task."""
     limit = settings.samples.max_pairs
-    n = min(len(pairs), limit // MIN_PIXELS)
-    chips = pairs.chips[np.arange(n) * len(pairs) // n]
+    chips = spread(pairs.chips, limit // MIN_PIXELS)
+    n = len(chips)
     pixels = min(limit // n, pattern.shape[0] * pattern.shape[1])
     shape, rows = (n * pixels, sample_size(pattern.rings)), CHUNK_IMAGE_PAIRS * pixels
     for side in SIDES:
         array = create_array(group, side, shape, np.int8, ["pair", "feature"], rows)
-        array.attrs.update({"unit": SAMPLE_SCALE, "every_chunk_written": True})
+        array.attrs.update({"unit": INT8_MAX, "every_chunk_written": True})
     group.attrs.update({"pattern": pattern.model_dump(mode="json"), "pairs_per_image": pixels})
     shared = StoredSamples.of(group), pixels, pattern, settings.samples, settings.seed
     job.compute(
@@ -107,8 +102,15 @@ def fill_samples(
     )
 
 
-def disguised(face: Chip, side: str, *seed: int) -> Chip:
-    return Chip(disguise(face.chip, side, np.random.default_rng(seed)), face.points)
+def spread(chips: Chips, limit: int) -> Chips:
+    """At most so many of the pairs, evenly spaced."""
+    n = min(len(chips), limit)
+    return chips[np.arange(n) * len(chips) // n]
+
+
+def augmented(face: Chip, side: str, *seed: int) -> Chip:
+    chip = augment(face.chip, side, np.random.default_rng(seed))
+    return face._replace(chip=chip.astype(np.float32))
 
 
 def samples_key(pairs: TrainingSet, pattern: Pattern, settings: Settings) -> str:
@@ -129,8 +131,8 @@ def _sample(
     for number, (photo, sketch) in enumerate(chips.read_pairs(), first):
         if settings.varied and number % 4 >= 2:
             photo, sketch = (
-                disguised(photo, "photo", seed, number, 0),
-                disguised(sketch, "sketch", seed, number, 1),
+                augmented(photo, "photo", seed, number, 0),
+                augmented(sketch, "sketch", seed, number, 1),
             )
         sides = sample_pairs(photo, sketch, pattern, settings, settings.varied and number % 2 == 1)
         rng = np.random.default_rng([seed, number])

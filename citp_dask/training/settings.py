@@ -6,7 +6,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from citp_dask.config import Settings, validated
+from citp_dask.config import MAIN, Settings, SubspaceSettings, renamed, validated
+from citp_dask.descriptors.kinds import KINDS
 from citp_dask.errors import InputError
 from citp_dask.storage.stores import Location
 
@@ -30,12 +31,36 @@ def make_settings(preset: str | None = None, config: Config = None, **given: Any
     values = _preset(name)
     shared = changes.pop("every_pattern", {})
     inherited = values.pop("every_pattern", {})
-    values = merged(values, changes | {k: v for k, v in given.items() if v is not None})
+    values = merged(values, renamed(changes) | {k: v for k, v in given.items() if v is not None})
     try:  # a pattern's own word beats the preset's on all of them, but not the user's
         values["patterns"] = [{**inherited, **own, **shared} for own in values["patterns"]]
     except TypeError:
         raise InputError("patterns is a list of tables, and every_pattern is one table.") from None
-    return validated(Settings, values | {"preset": name})
+    groups = values.pop("groups", {})
+    settings = validated(Settings, _with_choices(values) | {"preset": name})
+    if not isinstance(groups, Mapping) or not all(isinstance(g, Mapping) for g in groups.values()):
+        raise InputError("groups has a table for each group, such as [groups.texture].")
+    if MAIN in groups:
+        raise InputError(f"The settings of the group {MAIN} are descriptors and classifier.")
+    subspace = settings.classifier.model_dump(include=set(SubspaceSettings.model_fields))
+    groups = {name: subspace | _with_choices(group) for name, group in groups.items()}
+    return validated(Settings, dict(settings) | {"groups": groups})
+
+
+def _with_choices(values: Mapping[str, Any]) -> dict[str, Any]:
+    """With `descriptors` as a list of tables. A user may give a single one, or bare names."""
+    if "descriptors" not in values:
+        return dict(values)
+    given = values["descriptors"]
+    listed = given if isinstance(given, list | tuple) else [given]
+    tables = [each if isinstance(each, Mapping) else {"name": each} for each in listed]
+    return {**values, "descriptors": list(map(_choice, tables))}
+
+
+def _choice(table: Mapping[str, Any]) -> Mapping[str, Any]:
+    if (name := table.get("name")) not in list(KINDS):
+        raise InputError(f"There is no descriptor {name!r}. Choose from {', '.join(KINDS)}.")
+    return table
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -17,12 +17,12 @@ from citp_dask.errors import InputError
 from citp_dask.inputs.lists import as_sources, read_pairs
 from citp_dask.inputs.records import Pair, image_refs, listing
 from citp_dask.matching.model import Model
-from citp_dask.matching.record import Record
+from citp_dask.matching.record import TrainingRecord
 from citp_dask.storage.stores import Location
 from citp_dask.training.faces import Faces, Images, align_faces
+from citp_dask.training.fit import fit_matchers
 from citp_dask.training.people import TrainingSet, check_people
 from citp_dask.training.settings import Config, make_settings
-from citp_dask.training.stages import train_describers, train_matcher
 from citp_dask.training.work import WorkStore, digest, open_work_store
 
 if TYPE_CHECKING:
@@ -128,12 +128,11 @@ class Training:
     def run(self, work: WorkStore) -> Model:
         settings, (faces, lists) = self.settings, self.align(work)
         pairs = TrainingSet.of(faces, lists, settings.classifier.core_pairs, settings.seed)
-        describers, key = train_describers(work, pairs, settings)
-        matcher = train_matcher(work, pairs, describers, key, settings)
+        [matcher] = fit_matchers(work, pairs, [settings])
         if not matcher.calibration.scores[0] < matcher.calibration.scores[-1]:
             raise InputError("The images are blank or all alike, so there is nothing to learn.")
         hashes = dict(zip(self.images.refs, self.images.hashes, strict=True))
-        record = Record(
+        record = TrainingRecord(
             job=self.key,
             version=version("citp-dask"),
             pairs=len(pairs),
@@ -142,7 +141,7 @@ class Training:
             subjects=tuple(sorted({pair.subject for each in lists for pair in each})),
             image_hashes=frozenset(map(hashes.__getitem__, image_refs(lists))),
         )
-        parts = describers, matcher.classifier, matcher.calibration
+        parts = matcher.descriptors, matcher.classifier, matcher.calibration
         return Model(*parts, settings, record, self.images.detector)
 
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image, ImageOps
 
 import citp_dask as citp
-from citp_dask.training import stages
+from citp_dask.training import fit
 from tests.failures.controls import finished_stages, kinds
 
 
@@ -32,7 +32,7 @@ def redone(work, before):
 
 def test_a_named_store_is_kept_private_and_nothing_is_redone(finished_work, demo_data, model):
     before = finished_stages(finished_work)
-    assert kinds(before) >= {"faces", "samples", "forest", "descriptors", "classifier"}
+    assert kinds(before) >= {"faces", "samples", "forest", "descriptions", "classifier"}
     assert stat.S_IMODE(finished_work.stat().st_mode) == 0o700
     assert citp.train(demo_data.train, "fast", work=finished_work).identity == model.identity
     assert not redone(finished_work, before)
@@ -46,10 +46,10 @@ def test_an_unnamed_store_outlives_a_failure_and_not_a_success(
 
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(stages, "fit_classifier", disk_full)
+        patch.setattr(fit, "fit_classifier", disk_full)
         citp.train(demo_data.train, "fast")
     (work,) = tmp_path.iterdir()
-    assert "descriptors" in kinds(finished_stages(work))
+    assert "descriptions" in kinds(finished_stages(work))
     assert stat.S_IMODE(work.stat().st_mode) == 0o700
 
     assert citp.train(demo_data.train, "fast").identity == model.identity
@@ -74,7 +74,7 @@ def test_an_image_that_changed_behind_the_same_name_and_date(work, demo_data, mo
     [
         ({"seed": 3}, "samples", "faces"),
         ({"forest": {"n_mixes": 5}}, "forest", "samples"),
-        ({"classifier": {"n_components": 20}}, "classifier", "descriptors"),
+        ({"classifier": {"n_components": 20}}, "classifier", "descriptions"),
     ],
 )
 def test_changed_settings_redo_what_depends_on_them(work, demo_data, config, first_changed, kept):

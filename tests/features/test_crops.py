@@ -1,13 +1,13 @@
 import numpy as np
 
+from citp_dask.faces.geometry import apply
 from citp_dask.features.crops import (
     PAPER_POINTS,
     crop_matrix,
     cut,
-    move_points,
     paste,
 )
-from citp_dask.features.patterns import View
+from citp_dask.features.patterns import Crop
 
 CHIP = (256, 224)
 POINTS = np.array([[88.0, 112.0], [136.0, 112.0], [115.0, 168.0]])
@@ -39,7 +39,7 @@ def test_similarity_agrees_with_scikit_image():
 
 def test_zoom_shift_and_size():
     matrix = crop_matrix(POINTS, CHIP, (160, 100), zoom=0.5, shift=(0, -5))
-    np.testing.assert_allclose(move_points(POINTS, matrix), [[38, 80], [62, 80], [50, 105]])
+    np.testing.assert_allclose(apply(matrix, POINTS), [[38, 80], [62, 80], [50, 105]])
 
 
 def test_without_points_the_whole_chip_is_averaged_down():
@@ -62,7 +62,7 @@ def test_paste_puts_a_map_back():
 
 def test_a_mirrored_view_still_maps_to_the_chip():
     matrix = crop_matrix(POINTS, CHIP)
-    seen = View(matrix, cut(spot(100, 140), matrix)).mirrored()
+    seen = Crop(matrix, *[cut(spot(100, 140), matrix)] * 2).mirrored()
     np.testing.assert_allclose(seen.filtered, cut(spot(100, 140), matrix)[:, ::-1])
     pasted = paste(seen.filtered, seen.matrix, CHIP)
     np.testing.assert_allclose(centroid(pasted), [100, 140], atol=0.05)

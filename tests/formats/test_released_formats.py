@@ -52,3 +52,16 @@ def test_a_sample_store_holds_its_samples(folder, expected):
     samples = xr.open_zarr(folder / "samples.zarr", consolidated=False)
     sums = {side: samples[side].sum("pair").values.tolist() for side in samples}
     assert sums == expected["sample_sums"]
+
+
+def test_a_model_keeps_its_identity_and_scores_in_new_stores(folder, images):
+    model = citp.Model.load(folder / "default.zarr")
+    model.save(folder / "copy.zarr")
+    citp.Gallery.create(folder / "new.zarr", model)
+    for again in (
+        citp.Model.load(folder / "copy.zarr"),
+        citp.Gallery.open(folder / "new.zarr").model,
+    ):
+        assert again.identity == model.identity
+        assert again.verify(*images) == model.verify(*images)
+    assert model.settings.classifier.n_augmentations == 1

@@ -41,7 +41,7 @@ def test_unseen_people_are_found_and_a_score_depends_on_two_images_only(either, 
 def test_a_saved_model_is_whole_and_holds_no_pickle_or_path(either, demo_data, tmp_path):
     either.save(tmp_path / "model.zarr")
     loaded, pairs = citp.Model.load(tmp_path / "model.zarr"), read_pairs(demo_data.test)[:3]
-    assert loaded._contents().digest() == either.identity
+    assert loaded.contents.digest() == either.identity
     assert (loaded.settings, loaded.record) == (either.settings, either.record)
     np.testing.assert_array_equal(scores(loaded, pairs), scores(either, pairs))
     assert pickle.loads(pickle.dumps(loaded)).identity == either.identity

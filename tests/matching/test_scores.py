@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
 from citp_dask.matching.calibration import Calibration
+from citp_dask.matching.classifier import Projection
 from citp_dask.matching.distances import chi_square
 from citp_dask.matching.fusion import fit_fusion
-from citp_dask.matching.templates import Projection, cosines, round_part
+from citp_dask.matching.templates import cosines, round_part
 
 
 @given(st.integers(1, 200), st.integers(0, 99))

@@ -66,7 +66,7 @@ def test_the_store_keeps_one_forest_for_each_pattern_and_nothing_large(result, f
     stages = [path.name for path in (folder / "work").iterdir() if path.is_dir()]
     sizes = sorted(name.split("-")[2] for name in stages if name.startswith("forest"))
     assert sizes == ["1x32", "1x32", "2x16", "2x16"]
-    assert {name.split("-")[0] for name in stages} == {"faces", "forest", "axes", "scores"}
+    assert {name.split("-")[0] for name in stages} == {"faces", "forest", "fitted", "scores"}
     assert result.training_pairs.values.ravel().tolist() == [24, 24, 24, 24, 12, 24]
 
 

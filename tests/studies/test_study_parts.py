@@ -1,15 +1,10 @@
-import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.spatial.distance import cdist
 
-from citp_dask.config import DescriptorSettings, Pattern
 from citp_dask.errors import InputError
-from citp_dask.features.patterns import Chip
 from citp_dask.inputs.records import ImageRef, Pair
-from citp_dask.studies.baselines import Codebook, Lbp, Sift, Slices
 from citp_dask.studies.specification import STUDIES, read_study
 from citp_dask.studies.splits import (
     Split,
@@ -116,23 +111,6 @@ def test_a_sweep_is_every_combination_on_top_of_the_common_settings():
 def test_a_faulty_study_names_its_fault(configuration, message):
     with pytest.raises(InputError, match=message):
         read_study({"configurations": {"a": configuration}})
-
-
-def test_a_codebook_gives_the_nearest_centre():
-    rng = np.random.default_rng(0)
-    centres, vectors = rng.normal(0, 40, (20, 18)), rng.integers(-99, 99, (500, 18), np.int8)
-    codes = Codebook(centres.astype(np.float32)).encode(vectors, "photo")
-    np.testing.assert_array_equal(codes, cdist(vectors, centres).argmin(axis=1))
-
-
-@pytest.mark.parametrize("kind", [Lbp, Sift])
-def test_a_slice_sees_only_its_own_column_of_the_image(kind):
-    before = np.random.default_rng(0).uniform(0, 255, (256, 224)).astype(np.float32)
-    after = np.hstack([before[:, :190], before[::-1, 190:]])
-    slices = Slices(kind(Pattern(grid=(3, 4)), DescriptorSettings()))
-    a, b = (slices.describe(Chip(c, np.full((6, 2), np.nan)), "photo") for c in (before, after))
-    assert [np.array_equal(x, y) for x, y in zip(a, b, strict=True)][::3] == [True, False]
-    assert len(a) == 4
 
 
 def test_a_summary_cell_gives_mean_spread_and_interval_in_percent():

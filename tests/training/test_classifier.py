@@ -7,10 +7,10 @@ import zarr
 from sklearn.decomposition import PCA
 
 from citp_dask.cluster.job import Job
-from citp_dask.config import ClassifierSettings
+from citp_dask.config import Settings
 from citp_dask.storage.arrays import create_array, write_rows
 from citp_dask.training.classifier import fit_classifier
-from citp_dask.training.descriptors import Channel
+from citp_dask.training.descriptions import Channel
 from citp_dask.training.people import TrainingSet
 
 PLAIN = {"per_tree": False, "whitening": 0, "ridge": 0.2, "lda_damping": 0, "n_components": 40}
@@ -30,13 +30,14 @@ def fit(x, n_core=None, people=None, **settings):
     write_rows(array, 0, x.reshape(shape))
     pairs = TrainingSet(None, np.arange(len(x)) if people is None else people, n_core or len(x), "")
     with Job() as job:
-        return fit_classifier(
-            job, pairs, [Channel(array)], ClassifierSettings(**PLAIN | settings), 0
-        )
+        return fit_classifier(job, pairs, [Channel(array)], Settings(classifier=PLAIN | settings))
 
 
 def scores(classifier, x):
-    photos, sketches = (classifier.templates([x[:, s, None].astype("f4")], s) for s in (0, 1))
+    photos, sketches = (
+        classifier.templates(classifier.coordinates([x[:, s, None].astype("f4")], s))
+        for s in (0, 1)
+    )
     return classifier.scorer(sketches)(photos)
 
 

@@ -40,6 +40,9 @@ def test_a_file_changes_only_what_it_names(preset, tmp_path):
         ({"every_pattern": {"dog": [1, 1e12]}}, "dog.1: .* 64"),
         ({"every_pattern": {"shift": [1e30, 0]}}, "shift.0: .* 256"),
         ({"patterns": []}, "patterns"),
+        ({"descriptors": ["hog"]}, "no descriptor .hog.*lbp"),
+        ({"groups": {"a": {"descriptors": "lbp", "wait": 2}}}, "no setting groups.a.wait"),
+        ({"groups": ["lbp"]}, "a table for each group"),
         ({"patterns": [2]}, "list of tables"),
         ({"preset": "best"}, "default, paper, fast"),
         ("no-such-file.toml", "no-such-file.toml"),
@@ -48,3 +51,7 @@ def test_a_file_changes_only_what_it_names(preset, tmp_path):
 def test_a_wrong_setting_is_named(config, message):
     with pytest.raises(InputError, match=message):
         make_settings(config=config)
+
+
+def test_the_first_release_s_name_for_augmentations_still_works():
+    assert make_settings(config={"classifier": {"n_disguises": 3}}).classifier.n_augmentations == 3

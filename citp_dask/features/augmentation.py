@@ -1,4 +1,4 @@
-"""Altered copies of training chips, which show what may change while the person stays the same.
+"""Augmented copies of training chips, which show what may change while the person stays the same.
 
 A training set has one artist, who drew each person in the pose and light of the photo. Copies
 with the head turned, the proportions a little off, another light, a sparer pen or a tighter frame
@@ -22,7 +22,7 @@ _TRIMMED_SHARE = 0.4
 _FACE = np.s_[70:200:2, 60:164:2]
 
 
-def disguise(chip: np.ndarray, side: str, rng: np.random.Generator) -> np.ndarray:
+def augment(chip: np.ndarray, side: str, rng: np.random.Generator) -> np.ndarray:
     """Return a random variant of a "photo" or "sketch" chip, uint8. It keeps the same points."""
     turned = turn_head(chip.astype(np.float32), rng.normal(0, _TURN))
     warped = distort(turned, _DISTORTION, rng)

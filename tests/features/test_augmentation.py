@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from citp_dask.features.disguise import disguise, distort, redraw, relight, trim, turn_head
+from citp_dask.features.augmentation import augment, distort, redraw, relight, trim, turn_head
 
 CHIP = np.random.default_rng(0).integers(0, 256, (256, 224), dtype=np.uint8)
 
 
 @pytest.mark.parametrize("side", ["photo", "sketch"])
-def test_a_disguise_is_a_chip_that_depends_on_the_seed_alone(side):
-    first, again, other = (disguise(CHIP, side, np.random.default_rng(s)) for s in (1, 1, 2))
+def test_an_augmentation_is_a_chip_that_depends_on_the_seed_alone(side):
+    first, again, other = (augment(CHIP, side, np.random.default_rng(s)) for s in (1, 1, 2))
     assert (first.dtype, first.shape) == (np.uint8, CHIP.shape)
     np.testing.assert_array_equal(first, again)
     assert (first != other).mean() > 0.1
@@ -16,7 +16,7 @@ def test_a_disguise_is_a_chip_that_depends_on_the_seed_alone(side):
 
 @pytest.mark.parametrize("side", ["photo", "sketch"])
 def test_a_black_chip_stays_blank(side):
-    assert np.ptp(disguise(np.zeros_like(CHIP), side, np.random.default_rng(0))) == 0
+    assert np.ptp(augment(np.zeros_like(CHIP), side, np.random.default_rng(0))) == 0
 
 
 def test_a_turn_moves_the_nose_and_the_outline_but_not_the_eyes_and_mouth():

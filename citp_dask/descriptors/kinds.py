@@ -1,0 +1,21 @@
+"""The descriptors by name, as settings and stores give them."""
+
+from typing import Any
+
+from citp_dask.config import Choice, Settings
+from citp_dask.descriptors.cite import Cite
+from citp_dask.descriptors.kmeans import KMeans
+from citp_dask.descriptors.lbp import Lbp
+from citp_dask.descriptors.lfda import Lfda
+from citp_dask.descriptors.protocol import Descriptor
+from citp_dask.descriptors.sift import Sift
+
+KINDS: dict[str, Any] = {"cite": Cite, "lbp": Lbp, "sift": Sift, "kmeans": KMeans, "lfda": Lfda}
+
+
+def unfitted(choice: Choice, settings: Settings) -> list[Descriptor]:
+    """The descriptors that a choice stands for: one for each pattern."""
+    own = {} if choice.mirror is None else {"mirror": choice.mirror}
+    histograms = settings.descriptor.model_copy(update=own)
+    more = {"forest": settings.forest} if choice.name == "kmeans" else {}
+    return [KINDS[choice.name](pattern, histograms, **more) for pattern in settings.patterns]

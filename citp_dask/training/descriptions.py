@@ -1,0 +1,96 @@
+"""What the descriptors give for every training image, and for its augmented copies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import zarr
+
+from citp_dask.config import MAIN, SIDES
+from citp_dask.descriptors.protocol import Descriptor, describe
+from citp_dask.storage.arrays import create_array, open_array, read_rows, write_rows
+from citp_dask.training.faces import Chips
+from citp_dask.training.forests import augmented
+from citp_dask.training.people import TrainingSet
+from citp_dask.training.work import WorkStore
+
+CHUNK_PAIRS = 25
+DIMENSIONS = ["pair", "copy", "side", "half", "feature"]
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One channel's stored values, float16 of `DIMENSIONS`, and its place in the classifier."""
+
+    array: zarr.Array
+    group: str = MAIN
+    weight: float = 1.0
+
+    def read(self, start: int, stop: int, copies: slice = slice(None)) -> np.ndarray:
+        return read_rows(self.array, start, stop)[:, copies].astype(np.float32)
+
+
+def describe_pairs(
+    work: WorkStore,
+    pairs: TrainingSet,
+    descriptors: Sequence[Descriptor],
+    copies: int,
+    seed: int,
+    stage: str,
+) -> list[list[Channel]]:
+    """Each descriptor's channels. The `stage` is named by a digest of the other arguments."""
+    job = work.job
+
+    def build(group: zarr.Group) -> None:
+        shared = job.constant("descriptors", list(descriptors))
+        [examples] = job.compute([job.task("describe-faces", _examples, shared, pairs.chips[:1])])
+
+        def create(name: str, example: np.ndarray) -> zarr.Array:
+            shape = (len(pairs), 1 + copies, 2, *example.shape[1:])
+            return create_array(group, name, shape, np.float16, DIMENSIONS, CHUNK_PAIRS)
+
+        arrays = [
+            [create(f"channel_{i}_{j}", example) for j, example in enumerate(own)]
+            for i, own in enumerate(examples)
+        ]
+        common = shared, job.constant("description-arrays", tuple(arrays)), seed
+        tasks = [
+            job.task("describe-faces", _describe, pairs.chips[i : i + CHUNK_PAIRS], i, *common)
+            for i in range(0, len(pairs), CHUNK_PAIRS)
+        ]
+        group.attrs["channels"] = [[array.basename for array in own] for own in arrays]
+        for _ in job.stream(tasks, "describe faces"):
+            pass
+
+    group = work.stage(stage, build)
+    names: Any = group.attrs["channels"]
+    return [[Channel(open_array(group, name)) for name in own] for own in names]
+
+
+def _examples(descriptors: list[Descriptor], chips: Chips) -> list[list[np.ndarray]]:
+    return [describe(each, chips.read()[:1], "photo") for each in descriptors]
+
+
+def _describe(
+    chips: Chips,
+    first: int,
+    descriptors: list[Descriptor],
+    arrays: Sequence[Sequence[zarr.Array]],
+    seed: int,
+) -> None:
+    plain, copies = chips.read_pairs(), arrays[0][0].shape[1]
+    batches = {
+        (copy, s): [
+            augmented(pair[s], SIDES[s], seed, number, s, copy) if copy else pair[s]
+            for number, pair in enumerate(plain, first)
+        ]
+        for copy, s in np.ndindex(copies, 2)
+    }
+    for descriptor, own in zip(descriptors, arrays, strict=True):
+        chunks = [np.empty((len(chips), *array.shape[1:]), np.float16) for array in own]
+        for (copy, s), faces in batches.items():
+            for chunk, channel in zip(chunks, describe(descriptor, faces, SIDES[s]), strict=True):
+                chunk[:, copy, s] = channel
+        for array, chunk in zip(own, chunks, strict=True):
+            write_rows(array, first, chunk)
