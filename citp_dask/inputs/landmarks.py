@@ -8,16 +8,10 @@ import numpy as np
 
 from citp_dask.errors import ImageError, InputError
 from citp_dask.inputs.files import read_text
-from citp_dask.inputs.records import Points
+from citp_dask.inputs.markups import MARKUPS, Points
 from citp_dask.storage.stores import Location
 
 LANDMARK_SUFFIXES = (".3pts", ".pts")
-# Which points of a mark-up surround each eye and the mouth. 5: eyes, nose, mouth corners; 68: iBUG.
-_MARKUPS = {
-    3: (slice(0, 1), slice(1, 2), slice(2, 3)),
-    5: (slice(0, 1), slice(1, 2), slice(3, 5)),
-    68: (slice(36, 42), slice(42, 48), slice(48, 68)),
-}
 _MIN_EYE_DISTANCE = 6
 _THOUSANDS = re.compile(r"[\s'](?=\d{3}\b)|,(?=\d{3}\.)|\.(?=\d{3},)")
 
@@ -29,12 +23,19 @@ def parse_landmarks(text: str) -> Points:
 
 def parse_points(text: str) -> Points:
     """Read "x,y,x,y,x,y": the eye on the image's left, the other eye, and the mouth's centre."""
+    wanted = "x,y,x,y,x,y: the eye on the image's left, the other eye and the mouth's centre"
+    return _typed(text, 3, f"six numbers {wanted}")
+
+
+def parse_corners(text: str) -> Points:
+    """Read "x,y,x,y,x,y,x,y": the corners of a sheet of paper."""
+    return _typed(text, 4, "eight numbers x,y,x,y,x,y,x,y: the four corners of the sheet")
+
+
+def _typed(text: str, count: int, wanted: str) -> Points:
     words = re.findall(r"[^\s,;()\[\]]+", text)
-    if len(words) != 6:
-        raise InputError(
-            f"{text!r} is not six numbers x,y,x,y,x,y: the eye on the image's left, the other eye "
-            "and the mouth's centre."
-        )
+    if len(words) != 2 * count:
+        raise InputError(f"{text!r} is not {wanted}.")
     return to_points([to_number(word) for word in words])
 
 
@@ -56,13 +57,12 @@ def read_landmarks(path: Location) -> Points:
     found = len(numbers) / 2
     if stated is not None and found != stated:
         raise InputError(f"{path}: it says that it has {stated} points, but has {found:g}.")
-    if found not in _MARKUPS:
+    if found not in MARKUPS:
         raise InputError(
             f"{path}: it has {found:g} points. Give 3 (eyes, mouth centre), 5 (eyes, nose, mouth "
             "corners) or iBUG's 68, as x and y on a line each."
         )
-    points = np.reshape(numbers, (-1, 2)) - str(path).lower().endswith(".pts")
-    return to_points(np.ravel([points[part].mean(axis=0) for part in _MARKUPS[len(points)]]))
+    return to_points(np.array(numbers) - str(path).lower().endswith(".pts"))
 
 
 def to_number(text: str) -> float:
@@ -80,17 +80,21 @@ def to_points(numbers: Sequence[float] | np.ndarray) -> Points:
     return tuple((float(x), float(y)) for x, y in zip(numbers[::2], numbers[1::2], strict=True))
 
 
-def check_landmarks(points: Points, size: tuple[int, int]) -> None:
-    """Raise an ImageError unless these can be the eyes and mouth of a face, turned in any way."""
-    if np.shape(points) != (3, 2):
-        raise ImageError("landmarks are three (x, y) points: two eyes and the mouth's centre.")
-    shown = "the landmarks " + ", ".join(f"({x:g}, {y:g})" for x, y in points)
+def check_inside(points: Points, size: tuple[int, int]) -> None:
     width, height = size
     if not all(-0.5 <= x <= width and -0.5 <= y <= height for x, y in points):
         raise ImageError(
-            f"{shown} reach outside the image of {width} x {height} pixels. Give x then y, in this "
-            "image as a viewer shows it."
+            f"the landmarks {listed(points)} reach outside the image of {width} x {height} pixels. "
+            "Give x then y, in this image as a viewer shows it."
         )
+
+
+def check_landmarks(points: np.ndarray, given: Points) -> None:
+    """Raise an ImageError unless these can be the eyes and mouth of a face, turned in any way.
+
+    The message quotes them as they were `given`, before any straightening.
+    """
+    shown = f"the landmarks {listed(given)}"
     left, right, mouth = (complex(x, y) for x, y in points)
     if abs(right - left) < _MIN_EYE_DISTANCE:
         raise ImageError(f"{shown} put the eyes almost in one place. Give them in pixels.")
@@ -105,3 +109,7 @@ def check_landmarks(points: Points, size: tuple[int, int]) -> None:
             f"{shown} have the eyes swapped, or x and y. The left eye is the one on the image's "
             "left, and y counts from the top."
         )
+
+
+def listed(points: Points) -> str:
+    return ", ".join(f"({x:g}, {y:g})" for x, y in points)

@@ -1,7 +1,7 @@
 import pytest
 
 from citp_dask.errors import ImageError, InputError
-from citp_dask.inputs.landmarks import check_landmarks, parse_landmarks
+from citp_dask.inputs.landmarks import check_inside, check_landmarks, parse_landmarks
 from citp_dask.inputs.lists import read_pairs
 from citp_dask.inputs.records import ImageRef, Pair
 
@@ -23,7 +23,7 @@ IBUG = ["1 1"] * 36 + ["30.5 41", "32.5 41"] * 3 + ["71 40", "71 42"] * 3 + ["41
 )
 def test_landmark_files(tmp_path, name, text):
     (tmp_path / name).write_text(text, "utf-8")
-    assert parse_landmarks(str(tmp_path / name)) == POINTS
+    assert ImageRef("a.png", parse_landmarks(str(tmp_path / name))).landmarks == POINTS
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,8 @@ def test_typed_points():
 )
 def test_impossible_landmarks(points, message):
     with pytest.raises(ImageError, match=message):
-        check_landmarks(points, (100, 120))
+        check_inside(points, (100, 120))
+        check_landmarks(points, points)
 
 
 def marked(root, names):
