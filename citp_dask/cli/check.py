@@ -7,6 +7,7 @@ import click
 
 from citp_dask.cli.options import align_option
 from citp_dask.cli.pair_options import PairSources, pair_options
+from citp_dask.cli.terminal import echo
 from citp_dask.faces.checking import inspect_images, problems_of
 from citp_dask.faces.contact_sheet import SHEET_SUFFIXES, write_sheets
 from citp_dask.inputs.records import image_refs
@@ -37,16 +38,16 @@ def command(sources: PairSources, align: str, contact_sheet: Path | None) -> Non
     problems += problems_of(lists, findings)
 
     for problem in problems:
-        click.echo(problem)
+        echo(problem)
     subjects = sum(len({pair.subject for pair in listed}) for listed in lists)
-    click.echo(
+    echo(
         f"Checked {_count(len(pairs), 'pair')} of {_count(subjects, 'subject')}: "
         f"{_count(len(problems), 'problem')}."
     )
     if contact_sheet:
         cells = [(p.subject, findings[p.photo].tile, findings[p.sketch].tile) for p in pairs]
         for path in write_sheets(cells, contact_sheet):
-            click.echo(f"Wrote {path}", err=True)
+            echo(f"Wrote {path}", err=True)
     if problems:
         sys.exit(2)
 

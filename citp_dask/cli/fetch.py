@@ -2,6 +2,7 @@
 
 import click
 
+from citp_dask.cli.terminal import echo
 from citp_dask.faces.detector import detector_bytes, detector_path
 
 
@@ -12,4 +13,4 @@ def command() -> None:
     For a machine with no network, copy that file there and set CITP_DETECTOR to it.
     """
     detector_bytes()  # checks a file that CITP_DETECTOR names
-    click.echo(detector_path())
+    echo(str(detector_path()))

@@ -7,6 +7,7 @@ import math
 
 import cv2
 import numpy as np
+from PIL import Image
 
 _FADE_WIDTH, _FADE_SIGMA = 8, 10
 
@@ -82,7 +83,7 @@ class Pyramid:
         border is repeated outward, since a constant would add an edge.
         """
         level = max(0, math.floor(math.log2(step(transform) / detail)))
-        image = self._level(level)
+        image = self.level(level)
         transform = shrunk(transform, 2**level)
         samples = max(1, math.ceil(step(transform) - 0.25))
         fine = transform @ np.vstack([shrunk(np.eye(2, 3), samples), [0, 0, 1]])
@@ -96,7 +97,16 @@ class Pyramid:
         )
         return cv2.resize(pixels, shape[::-1], interpolation=cv2.INTER_AREA)
 
-    def _level(self, level: int) -> np.ndarray:
+    def squeezed(self, side: int) -> np.ndarray:
+        """Return the whole image as a small square."""
+        level = max(0, math.floor(math.log2(min(self.shape) / side)))
+        # A level's last pixel may reach past the image.
+        box = (0, 0, self.shape[1] / 2**level, self.shape[0] / 2**level)
+        image = Image.fromarray(self.level(level))
+        return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR, box))
+
+    def level(self, level: int) -> np.ndarray:
+        """Return the image after so many halvings."""
         while len(self._levels) <= level:
             last = self._levels[-1]
             if last.shape[0] % 2 or last.shape[1] % 2:

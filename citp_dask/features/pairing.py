@@ -39,14 +39,20 @@ def pair_by_landmarks(
     """Pair pixels by a smooth warp through corresponding (n, 2) points in the two crops.
 
     A pixel moves by the landmarks' displacements, weighted by inverse distance. Points that
-    are NaN on either side are left out; with none left, pixels are paired in place.
+    are NaN or lacking on either side are left out; with none left, pixels are paired in place.
     """
+    count = min(len(photo_points), len(sketch_points))
+    photo_points, sketch_points = photo_points[:count], sketch_points[:count]
     moves = photo_points - sketch_points
     known = ~np.isnan(moves).any(axis=1)
     if not known.any():
         return pair_in_place(shape)
-    squared = ((_pixel_grid(shape)[:, :, None] - sketch_points[known]) ** 2).sum(axis=-1)
-    weights = 1 / (squared + 1e-6)
+    x, y = sketch_points[known].T
+    squared = (np.arange(shape[1])[:, None] - x) ** 2 + (
+        np.arange(shape[0])[:, None, None] - y
+    ) ** 2
+    # With a lower power, the many far points of a dense mark-up would outweigh the near ones.
+    weights = 1 / (squared + 1e-6) ** 2
     return _displaced_index(weights @ moves[known] / weights.sum(axis=-1, keepdims=True))
 
 

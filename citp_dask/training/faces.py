@@ -16,6 +16,7 @@ from citp_dask.faces.detector import detector_bytes
 from citp_dask.features.patterns import Chip
 from citp_dask.inputs.batches import hash_files
 from citp_dask.inputs.images import content_hash, read_bytes
+from citp_dask.inputs.markups import N_POINTS
 from citp_dask.inputs.records import ImageRef
 from citp_dask.storage.arrays import (
     create_array,
@@ -57,7 +58,9 @@ class Images:
         """For each image, all that decides its chip."""
         common = self.align, self.detector and content_hash(self.detector)
         return [
-            content_hash(repr((*common, sha256, ref.landmarks, ref.face)).encode())
+            content_hash(
+                repr((*common, sha256, ref.markup or ref.landmarks, ref.face, ref.corners)).encode()
+            )
             for ref, sha256 in zip(self.refs, self.hashes, strict=True)
         ]
 
@@ -68,7 +71,7 @@ class Chips:
 
     array: zarr.Array
     index: np.ndarray  # any shape
-    points: np.ndarray  # that shape + (6, 2)
+    points: np.ndarray  # that shape + (point, 2), filled up with NaN
 
     def __len__(self) -> int:
         return len(self.index)
@@ -85,7 +88,7 @@ class Chips:
             pixels[mine] = read_rows(self.array, chunk * size, (chunk + 1) * size)[
                 index[mine] % size
             ]
-        return list(map(Chip, pixels, self.points.reshape(-1, 6, 2)))
+        return list(map(Chip, pixels, self.points.reshape(-1, *self.points.shape[-2:])))
 
     def read_pairs(self) -> list[tuple[Chip, Chip]]:
         """Where the index is (pair, side)."""
@@ -116,7 +119,9 @@ def align_faces(work: WorkStore, images: Images) -> Faces:
             for i in range(0, n, CHUNK_IMAGES)
         ]
         points, synthetic, failures = zip(*job.stream(tasks, STAGE), strict=True)
-        write_array(group, "points", np.concatenate(points), ["image", "point", "axis"])
+        write_array(
+            group, "points", _padded([*chain.from_iterable(points)]), ["image", "point", "axis"]
+        )
         write_array(group, "synthetic", np.concatenate(synthetic), ["image"])
         group.attrs["failures"] = list(chain.from_iterable(failures))
 
@@ -128,15 +133,23 @@ def align_faces(work: WorkStore, images: Images) -> Faces:
     return Faces(images, chips, read_array(group, "synthetic"), failures)
 
 
+def _padded(points: list[np.ndarray]) -> np.ndarray:
+    """(image, point, 2), with NaN for the points that an image lacks."""
+    result = np.full((len(points), max(N_POINTS, *map(len, points)), 2), np.nan, np.float32)
+    for row, some in zip(result, points, strict=True):
+        row[: len(some)] = some
+    return result
+
+
 def _align(
     array: zarr.Array,
     start: int,
     files: list[tuple[ImageRef, str]],
     align: str,
     detector: bytes | None,
-) -> tuple[np.ndarray, np.ndarray, list[tuple[int, str]]]:
+) -> tuple[list[np.ndarray], np.ndarray, list[tuple[int, str]]]:
     chips = np.zeros((len(files), *CHIP_SHAPE), np.uint8)
-    points = np.full((len(files), 6, 2), np.nan, np.float32)
+    points = [np.empty((0, 2), np.float32)] * len(files)
     synthetic, failures = np.zeros(len(files), bool), []
     for i, (ref, sha256) in enumerate(files):
         if not sha256:

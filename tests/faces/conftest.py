@@ -1,9 +1,6 @@
-import os
-
 import pytest
 
 from citp_dask.demo.dataset import write_dataset
-from citp_dask.faces.detector import detector_bytes
 from citp_dask.inputs.lists import read_pairs
 
 
@@ -11,10 +8,3 @@ from citp_dask.inputs.lists import read_pairs
 def drawn(tmp_path_factory):
     """Six pairs of invented faces, with their true landmarks."""
     return read_pairs(write_dataset(tmp_path_factory.mktemp("drawn"), 6, 1).train)
-
-
-@pytest.fixture
-def detector():
-    if not os.environ.get("CITP_DETECTOR"):
-        pytest.skip("CITP_DETECTOR does not name the face detector")
-    return detector_bytes()
