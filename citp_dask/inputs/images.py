@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from citp_dask.errors import ImageError, InputError
+from citp_dask.errors import AccessError, ImageError, InputError
 from citp_dask.inputs.decoders import open_image
 from citp_dask.inputs.files import read_file
 from citp_dask.inputs.pixels import SYNTHETIC_MARK, flatten, stretch, too_large
@@ -35,6 +35,8 @@ def read_bytes(path: str) -> bytes:
     """Return an image file's bytes, or raise an ImageError that names it."""
     try:
         return read_file(path)
+    except AccessError:
+        raise  # The whole bucket is out of reach, and not this one image.
     except InputError as error:
         raise ImageError(str(error)) from error
 

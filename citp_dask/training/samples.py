@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
 from citp_dask.cluster.job import Job
 from citp_dask.cluster.preflight import preflight
-from citp_dask.storage.publishing import check_target
-from citp_dask.storage.stores import Location, make_private, mark, open_group
+from citp_dask.storage.publishing import check_dataset_target, publish_dataset
+from citp_dask.storage.stores import Location, open_group
 from citp_dask.training.forests import fill_samples
 from citp_dask.training.people import TrainingSet
 from citp_dask.training.settings import make_settings
@@ -37,16 +38,13 @@ def write_samples(
     """
     config = {"patterns": [pattern], "samples": {"pairing": pairing}}
     settings = make_settings("paper", config, align=align)
-    check_target(store, "samples")
+    check_dataset_target(store, "samples", usual=("photo", "sketch"))
     with Job(client) as job:
         training = Training.plan(job, read_lists(pairs), settings)
         preflight(job, [], store)
         with open_work_store(job, work or temporary_store(training.key), bool(work)) as stages:
             faces, lists = training.align(stages)
             aligned = TrainingSet.of(faces, lists, sum(map(len, lists)), settings.seed)
-            make_private(store)
-            group = open_group(store, "w")
-            mark(group, "unfinished samples", VERSION)
-            fill_samples(job, aligned, settings.patterns[0], settings, group)
-            mark(group, "samples", VERSION)
-    return xr.open_zarr(group.store, consolidated=False)
+            write = partial(fill_samples, job, aligned, settings.patterns[0], settings)
+            publish_dataset(store, "samples", VERSION, write)
+    return xr.open_zarr(open_group(store).store, consolidated=False)

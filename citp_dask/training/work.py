@@ -7,10 +7,12 @@ in common, and changed images or settings never meet stale results.
 import hashlib
 import json
 import logging
+import os
+import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -20,17 +22,19 @@ from pydantic import BaseModel
 
 from citp_dask.cluster.job import Job
 from citp_dask.errors import InputError
+from citp_dask.inputs.files import is_folder
 from citp_dask.storage.arrays import DamagedStoreError, open_array, read_rows
+from citp_dask.storage.deleting import delete_file, delete_group, delete_if_bare
 from citp_dask.storage.outputs import check_creatable
 from citp_dask.storage.stores import (
     Location,
-    delete,
-    filesystem,
     is_local,
     is_vacant,
     kind_of,
     make_private,
     mark,
+    marks,
+    names_in,
     open_group,
     resolve,
 )
@@ -39,6 +43,9 @@ logger = logging.getLogger(__name__)
 
 KIND, VERSION = "work store", 1
 CHECK_BYTES = 128 * 2**20
+# Only what has one of these names is ever deleted. The others are a killed job's locks and probes.
+_STAGE = re.compile(r"[a-z]+-[0-9a-f]{24}(-[0-9a-z]+)*")
+_LEFTOVER = re.compile(rf"{_STAGE.pattern}\.lock|\.probe(-[0-9a-f]{{32}})+")
 
 
 def digest(*inputs: Any) -> str:
@@ -73,24 +80,31 @@ class WorkStore:
         with self._locks[name], _exclusive(f"{url}.lock"):
             if (group := self.finished(name)) is not None:
                 return group
-            group = open_group(url, "w")
+            delete_group(url)
+            group = open_group(url, "a")
             build(group)
-            mark(group, name.split("-")[0], VERSION, arrays=sorted(group.array_keys()))
+            arrays = sorted(filter(group.__contains__, names_in(url) - {"zarr.json"}))
+            facts = marks(name.split("-")[0], VERSION) | {"arrays": arrays}
+            checksum = _checksum(group, dict(group.attrs) | facts)
+            mark(group, name.split("-")[0], VERSION, arrays=arrays, checksum=checksum)
             self._sound.add(name)
             return group
 
     def drop(self, name: str) -> None:
-        """Delete a stage that is no longer needed. Its mark goes first."""
+        """Delete a stage that is no longer needed."""
         self._sound.discard(name)
-        delete(f"{self.url}/{name}/zarr.json")
-        delete(f"{self.url}/{name}")
+        delete_group(f"{self.url}/{name}")
 
     def names(self, prefix: str) -> list[str]:
         """The stages, finished or not, whose names start so."""
         return [name for name in _stages(self.url) if name.startswith(prefix)]
 
     def _check(self, group: zarr.Group) -> None:
-        names: Any = group.attrs["arrays"]
+        attributes: dict[str, Any] = dict(group.attrs)
+        names = attributes.get("arrays")
+        stated = attributes.pop("checksum", None)
+        if not isinstance(names, list) or stated != _checksum(group, attributes):
+            raise DamagedStoreError(f"{group.store_path} is damaged: its metadata has changed")
         runs = []
         for array in (open_array(group, name) for name in names):
             chunk_bytes = max(array.nbytes // max(array.nchunks, 1), 1)
@@ -103,8 +117,14 @@ class WorkStore:
 
 def check_work_store(location: Location) -> None:
     check_creatable(location)
-    if not is_vacant(location) and kind_of(location) != KIND:
-        raise InputError(f"{location} exists and is not a work store. Name a new or empty folder.")
+    if is_vacant(location) or kind_of(location) == KIND:
+        return
+    if is_folder(location) and _stages(resolve(location)):
+        raise DamagedStoreError(
+            f"The work store {location} is damaged: its zarr.json is missing or has been edited. "
+            "It is only a cache, so delete it or name another folder."
+        )
+    raise InputError(f"{location} exists and is not a work store. Name a new or empty folder.")
 
 
 @contextmanager
@@ -119,8 +139,7 @@ def open_work_store(job: Job, location: Location, keep: bool) -> Iterator[WorkSt
             check_work_store(url)
             make_private(url)
             if is_vacant(url):
-                attributes = {"citp_format": KIND, "citp_format_version": VERSION}
-                open_group(url, "a", attributes)
+                open_group(url, "a", marks(KIND, VERSION))
         try:
             yield WorkStore(job, url)
         except BaseException:
@@ -133,18 +152,28 @@ def open_work_store(job: Job, location: Location, keep: bool) -> Iterator[WorkSt
 
 def discard(url: str) -> None:
     """Delete a work store. Its mark goes last, so that a kill leaves one that can be resumed."""
-    if kind_of(url) == KIND:
+    if kind_of(url) != KIND:
+        return
+    try:
         for name in _stages(url):
-            delete(f"{url}/{name}")
-        delete(url)
-        if not is_vacant(url):  # s3fs does not report refused deletes
-            logger.warning("%s holds faces, and could not be deleted.", url)
+            delete_group(f"{url}/{name}")
+        for name in filter(_LEFTOVER.fullmatch, names_in(url)):
+            delete_file(f"{url}/{name}")
+        if not delete_if_bare(url):
+            logger.warning("%s stays, as it holds files that citp-dask did not write.", url)
+    except OSError as error:
+        logger.warning("%s holds faces, and could not be deleted (%s).", url, error)
 
 
 def _stages(url: str) -> list[str]:
-    fs, path = filesystem(url)
-    found = (entry.rstrip("/").rpartition("/")[2] for entry in fs.ls(path, detail=False))
-    return sorted(name for name in found if "." not in name)
+    return sorted(filter(_STAGE.fullmatch, names_in(url)))
+
+
+def _checksum(group: zarr.Group, attributes: dict[str, Any]) -> str:
+    """Of a stage's attributes and its arrays' metadata. The chunks have checksums of their own."""
+    arrays = [open_array(group, str(name)) for name in attributes["arrays"]]
+    facts = [(one.shape, one.chunks, str(one.dtype), dict(one.attrs)) for one in arrays]
+    return hashlib.sha256(json.dumps([attributes, facts], sort_keys=True).encode()).hexdigest()
 
 
 @contextmanager
@@ -153,6 +182,9 @@ def _exclusive(path: str) -> Iterator[None]:
     if not is_local(path):
         yield
         return
+    with suppress(FileNotFoundError):
+        if os.lstat(path).st_size:  # Our locks are empty, and taking one would empty this file.
+            raise InputError(f"{path} is in the way of a lock. Give the work store another name.")
     lock = FileLock(path, mode=0o600)
     try:
         lock.acquire(timeout=1)
@@ -162,7 +194,7 @@ def _exclusive(path: str) -> Iterator[None]:
     try:
         yield
     finally:
-        delete(path)
+        delete_file(path)
         lock.release()
 
 
