@@ -11,8 +11,9 @@ from citp_dask.cluster.connect import connect
 from citp_dask.cluster.job import Job
 from citp_dask.errors import InputError
 from citp_dask.matching.model import Model
+from citp_dask.storage.paths import is_within, resolve
 from citp_dask.storage.publishing import check_target
-from citp_dask.storage.stores import kind_of, resolve
+from citp_dask.storage.stores import kind_of
 from citp_dask.training.settings import PRESETS, make_settings
 from citp_dask.training.train import Training
 from citp_dask.training.work import check_work_store, discard, open_work_store
@@ -48,9 +49,7 @@ def command(
     """Train a model on photo-sketch pairs. An interrupted job resumes when it is run again."""
     settings = make_settings(preset, config, seed=seed, align=align)
     store, lists = resolve(work or f"{resolve(output)}.work"), sources.read()
-    if any(
-        f"{a}/".startswith(f"{b}/") for a, b in ((store, resolve(output)), (resolve(output), store))
-    ):
+    if is_within(store, resolve(output)) or is_within(resolve(output), store):
         raise InputError("The work store and the model must lie apart.")
     check_target(output, "model")
     if work or kind_of(output) != "model":  # a finished job may lie in a read-only folder

@@ -1,31 +1,41 @@
 """Reading and listing files, by local path or fsspec URL."""
 
+import errno
 import os
 import posixpath
+import stat
 from collections.abc import Iterator
 
 from citp_dask.errors import InputError
-from citp_dask.storage.stores import Location, filesystem, is_local, resolve
+from citp_dask.inputs.spelling import case_hint
+from citp_dask.storage.paths import Location, is_url, resolve
+from citp_dask.storage.stores import filesystem, is_local
 
 MAX_BYTES = 2**30
 # What file managers and archivers leave behind, beside names that start with a dot.
 _STRAY = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+# Other errors of a remote store are the whole store's, and must stop the job.
+_OF_ONE_FILE = (IsADirectoryError, NotADirectoryError, PermissionError)
 
 
 def read_file(path: Location) -> bytes:
     """Return a file's bytes, or raise an InputError that names it."""
     url = os.fspath(path)
     try:
-        if "://" not in url:
-            _check_size(url, os.path.getsize(url))
-            with open(url, "rb") as file:
-                return file.read()
+        if not is_url(url):
+            return _read_local(url)
         fs, inner = filesystem(url)
         _check_size(url, fs.size(inner) or 0)
         return fs.cat_file(inner)
     except FileNotFoundError as error:
-        raise InputError(f"{url}: there is no such file.") from error
-    except (IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        if os.path.islink(url):
+            raise InputError(f"{url}: the link leads to no file.") from error
+        raise InputError(f"{url}: there is no such file.{case_hint(url)}") from error
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise InputError(f"{url}: the link leads back to itself, not to a file.") from error
+        if is_url(url) and not isinstance(error, _OF_ONE_FILE):
+            raise
         raise InputError(f"{url}: cannot be read ({error.strerror or error}).") from error
 
 
@@ -53,32 +63,30 @@ def find_files(folder: Location, suffixes: tuple[str, ...]) -> list[str]:
     if is_local(folder):
         names = list(_walk(resolve(folder), "", ()))
     else:
-        found = (posixpath.relpath(path, root) for path in fs.find(root))
+        found = (path.removeprefix(root).lstrip("/") for path in fs.find(root))
         names = [name for name in found if not any(map(_is_stray, name.split("/")))]
     return sorted(name for name in names if name.lower().endswith(suffixes))
 
 
-def join(folder: str, written: str) -> str:
-    """Return the place that a path, as someone wrote it on any system, means from `folder`."""
-    if "://" in written:
-        return resolve(written)
-    path = written.replace("\\", "/")
-    if path.startswith("~/") or os.path.isabs(path):
-        return os.path.normpath(os.path.expanduser(path))
-    if "./" not in path and "//" not in path:
-        return f"{folder}/{path}"
-    scheme, mark, inner = folder.rpartition("://")
-    if not scheme and path.startswith("../"):
-        inner = os.path.realpath(inner)  # ".." leads out of where a link points
-    return scheme + mark + posixpath.normpath(f"{inner}/{path}")
-
-
 def without_suffix(path: str) -> str:
-    return posixpath.splitext(path)[0]
+    """Return a path without its extension, which for colour FERET's photos is .ppm.bz2."""
+    rest, suffix = posixpath.splitext(path)
+    return posixpath.splitext(rest)[0] if suffix.lower() == ".bz2" else rest
 
 
 def stem(path: str) -> str:
     return without_suffix(posixpath.basename(path))
+
+
+def _read_local(path: str) -> bytes:
+    status = os.stat(path)
+    # Opening a pipe waits for a writer. A shell's pipes have one, and lie in /dev.
+    piped = stat.S_ISFIFO(status.st_mode) and path.startswith("/dev/")
+    if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode) or piped):
+        raise InputError(f"{path}: this is a pipe, socket or device, not a file.")
+    _check_size(path, status.st_size)
+    with open(path, "rb") as file:
+        return file.read()
 
 
 def _walk(folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[str]:
@@ -90,7 +98,8 @@ def _walk(folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[str]:
         for entry in entries:
             if _is_stray(entry.name):
                 continue
-            if entry.is_dir():
+            # A link that cannot be followed counts as a file, and reading it will say why.
+            if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
                 yield from _walk(entry.path, f"{prefix}{entry.name}/", (*above, real))
             else:
                 yield prefix + entry.name

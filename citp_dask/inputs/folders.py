@@ -1,6 +1,7 @@
 """Folders of images: who is in each file, and which sketch goes with which photo."""
 
 import logging
+import os
 import posixpath
 import re
 import unicodedata
@@ -12,7 +13,9 @@ from citp_dask.inputs.files import find_files, is_folder, stem, without_suffix
 from citp_dask.inputs.images import IMAGE_SUFFIXES
 from citp_dask.inputs.landmark_folders import LandmarkFolders, pairs_with_landmarks
 from citp_dask.inputs.records import Entry, ImageRef, Pair, fold, listing, refuse
-from citp_dask.storage.stores import Location, filesystem, resolve
+from citp_dask.inputs.spelling import case_hint
+from citp_dask.storage.paths import Location, child, is_within, parent, resolve
+from citp_dask.storage.stores import filesystem
 
 # Words that say what kind of image a file is, and not whose. CUFS numbers its sketches sz1, sz2...
 _AFFIX = re.compile(
@@ -27,7 +30,7 @@ logger = logging.getLogger(__name__)
 def find_images(folder: Location) -> list[str]:
     """Return the path of every image in a folder and below, sorted, without stray files."""
     root = resolve(folder)
-    return [f"{root}/{name}" for name in _image_names(folder)]
+    return [child(root, name) for name in _image_names(folder)]
 
 
 def name_subjects(sources: Sequence[Location], subjects: str, problems: list[str]) -> list[Entry]:
@@ -45,7 +48,7 @@ def name_subjects(sources: Sequence[Location], subjects: str, problems: list[str
     for source in sources:
         root, names = _root_and_names(source)
         for name in names:
-            path = f"{root}/{name}"
+            path = child(root, name)
             subject = extract(name) if extract else _plain_subject(root, name, subjects)
             if not subject:
                 problems.append(f"{path}: the pattern {subjects} finds no subject in its name.")
@@ -90,7 +93,7 @@ def scan_folders(
 ) -> tuple[list[Pair], list[str]]:
     """Return the pairs and a line for each unmatched file, and add the rest to `problems`."""
     roots = resolve(photos), resolve(sketches)
-    if any(f"{a}/".startswith(f"{b}/") for a, b in (roots, roots[::-1])):
+    if is_within(*roots) or is_within(*roots[::-1]):
         raise InputError(f"{photos} and {sketches} overlap. Give separate folders, or a CSV list.")
     extract = _extractor(pattern) if pattern else None
     groups: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
@@ -102,12 +105,12 @@ def scan_folders(
             elif key := extract(name):
                 groups[fold(key)][side].append(name)
             else:
-                unmatched.append(f"{root}/{name}: the pattern does not fit its name.")
+                unmatched.append(f"{child(root, name)}: the pattern does not fit its name.")
 
     pairs = []
     for group in groups.values():
         paths = [
-            f"{root}/{name}" for root, names in zip(roots, group, strict=True) for name in names
+            child(root, name) for root, names in zip(roots, group, strict=True) for name in names
         ]
         if not all(group):
             other = "sketch" if group[0] else "photo"
@@ -115,7 +118,7 @@ def scan_folders(
         elif matches := _match(*group, by_pattern=extract is not None):
             for photo, sketch in matches:
                 subject = (extract and extract(photo)) or without_suffix(photo)
-                refs = ImageRef(f"{roots[0]}/{photo}"), ImageRef(f"{roots[1]}/{sketch}")
+                refs = ImageRef(child(roots[0], photo)), ImageRef(child(roots[1], sketch))
                 pairs.append(Pair(unicodedata.normalize("NFC", subject), *refs))
         else:
             problems.append(
@@ -167,7 +170,7 @@ def _extractor(pattern: str, otherwise: str = "") -> Callable[[str], str]:
 
 def _plain_subject(root: str, name: str, subjects: str) -> str:
     if subjects == "folder":
-        return f"{root}/{name}".rsplit("/", 2)[1]
+        return child(root, name).rsplit("/", 2)[-2]
     if subjects == "path":
         return f"{posixpath.basename(root)}/{without_suffix(name)}"
     return stem(name)
@@ -177,10 +180,11 @@ def _root_and_names(source: Location) -> tuple[str, list[str]]:
     if is_folder(source):
         return resolve(source), _image_names(source)
     fs, path = filesystem(source)
-    if not fs.exists(path):
-        raise InputError(f"{source}: there is no such file or folder.")
-    root, _, name = resolve(source).rpartition("/")
-    return root, [name]
+    whole = resolve(source)
+    # A broken link is there, and is reported when it is read, like any other unusable image.
+    if not (os.path.lexists(whole) or fs.exists(path)):
+        raise InputError(f"{source}: there is no such file or folder.{case_hint(whole)}")
+    return parent(whole), [posixpath.basename(whole)]
 
 
 def _image_names(folder: Location) -> list[str]:

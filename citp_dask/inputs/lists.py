@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 from citp_dask.config import SIDES
 from citp_dask.errors import InputError
-from citp_dask.inputs.files import is_folder, join
+from citp_dask.inputs.files import is_folder
 from citp_dask.inputs.folders import name_subjects
 from citp_dask.inputs.landmark_folders import LandmarkFolders, pairs_with_landmarks, with_landmarks
 from citp_dask.inputs.landmarks import to_number, to_points
 from citp_dask.inputs.records import Entry, ImageRef, Pair, refuse
-from citp_dask.inputs.tables import WORKBOOK_SUFFIXES, Table, read_table
-from citp_dask.storage.stores import Location, resolve
+from citp_dask.inputs.spelling import as_stored
+from citp_dask.inputs.tables import UNKNOWN, ColumnNames, Table, read_table
+from citp_dask.inputs.workbooks import WORKBOOK_SUFFIXES
+from citp_dask.storage.paths import Location, join, resolve
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,21 +29,27 @@ _NOT_METADATA = {"", "subject", *SIDES, *_COORDINATES} | {
     f"{side}_{name}" for side in SIDES for name in (*_COORDINATES, "face")
 }
 _LIST_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", *WORKBOOK_SUFFIXES)
-_UNKNOWN = {"", "NA", "N/A", "#N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "-"}
 _ROUNDED_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d\d")
 
 
 def read_pairs(
-    source: Location | pd.DataFrame | Sequence[Pair], landmarks: LandmarkFolders = None
+    source: Location | pd.DataFrame | Sequence[Pair],
+    landmarks: LandmarkFolders = None,
+    columns: ColumnNames = None,
 ) -> list[Pair]:
-    """Read a list with the columns subject, photo and sketch. No image is opened."""
+    """Read a list with the columns subject, photo and sketch. No image is opened.
+
+    `columns` gives the list's own names for them, as in {"subject": "SID", "photo": "Image File"}.
+    """
     problems: list[str] = []
-    pairs = scan_pairs(source, landmarks, problems)
+    pairs = scan_pairs(source, landmarks, problems, columns)
     refuse(problems)
     return pairs
 
 
-def scan_pairs(source: Any, landmarks: LandmarkFolders, problems: list[str]) -> list[Pair]:
+def scan_pairs(
+    source: Any, landmarks: LandmarkFolders, problems: list[str], columns: ColumnNames = None
+) -> list[Pair]:
     """Return the usable pairs of a list, and add what is wrong with the others to `problems`."""
     if isinstance(source, str | os.PathLike) and is_folder(source):
         raise InputError(
@@ -49,7 +57,7 @@ def scan_pairs(source: Any, landmarks: LandmarkFolders, problems: list[str]) -> 
             "--sketches DIR (pair_folders in Python)."
         )
     if isinstance(source, str | os.PathLike) or hasattr(source, "columns"):
-        rows = _read_rows(source, SIDES, problems)
+        rows = _read_rows(source, SIDES, columns, problems)
         pairs = [Pair(subject, photo, sketch, more) for subject, (photo, sketch), more in rows]
     else:
         pairs = [_absolute_pair(pair) for pair in as_sources(source)]
@@ -63,6 +71,7 @@ def read_entries(
     column: str = "photo",
     subjects: str = "stem",
     landmarks: LandmarkFolders = None,
+    columns: ColumnNames = None,
 ) -> list[Entry]:
     """Read lists with the columns subject and `column`, folders, single images and ready entries.
 
@@ -76,7 +85,7 @@ def read_entries(
         if isinstance(source, Entry):
             entries.append(replace(source, image=_absolute(source.image)))
         elif hasattr(source, "columns") or _is_list(source):
-            rows = _read_rows(source, [column], problems)
+            rows = _read_rows(source, [column], columns, problems)
             entries += (Entry(subject, image, more) for subject, (image,), more in rows)
         else:
             unnamed.append(source)
@@ -109,10 +118,10 @@ def _absolute_pair(pair: object) -> Pair:
 
 
 def _read_rows(
-    source: Any, sides: Sequence[str], problems: list[str]
+    source: Any, sides: Sequence[str], columns: ColumnNames, problems: list[str]
 ) -> Iterator[tuple[str, list[ImageRef], dict[str, str]]]:
     """Yield each usable row's subject, images and metadata."""
-    table = read_table(source, ["subject", *sides])
+    table = read_table(source, ["subject", *sides], columns)
     subject = table.columns.index("subject")
     readers = [_image_reader(table, side, alone=len(sides) == 1) for side in sides]
     further = [(name, i) for i, name in enumerate(table.columns) if name not in _NOT_METADATA]
@@ -159,19 +168,21 @@ def _image_reader(table: Table, side: str, alone: bool) -> Callable[[list[str]],
     def read(cells: list[str]) -> ImageRef:
         if not cells[path] or "\0" in cells[path]:
             raise InputError(f"the {side} is not named.")
-        numbers = [to_number(cells[i]) for i in coordinates if cells[i] not in _UNKNOWN]
+        numbers = [to_number(cells[i]) for i in coordinates if cells[i].lower() not in UNKNOWN]
         if 0 < len(numbers) < len(names):
             raise InputError(f"the {side} has only some of its landmarks. Give all six or none.")
         face = None if choice is None else _face(cells[choice])
         return ImageRef(
-            join(table.folder, cells[path]), to_points(numbers) if numbers else None, face
+            as_stored(join(table.folder, cells[path])),
+            to_points(numbers) if numbers else None,
+            face,
         )
 
     return read
 
 
 def _face(cell: str) -> int | None:
-    if cell in _UNKNOWN:
+    if cell.lower() in UNKNOWN:
         return None
     if not (match := re.fullmatch(r"([1-9]\d{0,3})([.,]0*)?", cell)):
         raise InputError(f"{cell!r} is not a face's number. They count from 1, left to right.")

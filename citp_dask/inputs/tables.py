@@ -1,4 +1,4 @@
-"""CSV files as spreadsheets and people write them, and as spreadsheets can safely open them."""
+"""Tables as spreadsheets and people write them, and as spreadsheets can safely open them."""
 
 from __future__ import annotations
 
@@ -6,27 +6,37 @@ import csv
 import io
 import itertools
 import os
-import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from citp_dask.config import SIDES
 from citp_dask.errors import InputError
 from citp_dask.inputs.files import read_text
+from citp_dask.inputs.workbooks import WORKBOOK_SUFFIXES, read_sheets
 from citp_dask.storage.outputs import open_output
-from citp_dask.storage.stores import Location, resolve
+from citp_dask.storage.paths import Location, parent, resolve
 
 if TYPE_CHECKING:
     import pandas as pd
 
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 100
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 Row = tuple[int, list[str]]
+# The header of the "subject", "photo" or "sketch" column; several where lists differ.
+ColumnNames = Mapping[str, str | Sequence[str]] | None
+
+# What a cell holds where nobody knew the value, in lower case.
+UNKNOWN = frozenset(
+    {"", "-", "--", "---", "\u2013", "\u2014", ".", "?", "u", "unk", "unkn", "unknown", "xxx"}
+    | {"not known", "not recorded", "not stated", "not given", "not available", "unspecified"}
+    | {"missing", "tbd", "na", "n/a", "n.a.", "n/k", "#n/a", "<na>", "nan", "nat", "null", "none"}
+    | {"\\n", "#value!", "#ref!", "#name?", "#div/0!", "#num!", "#null!"}
+)
 
 
 @dataclass(frozen=True)
@@ -40,14 +50,24 @@ class Table:
     rows: Iterable[Row]
 
 
-def read_table(source: Location | pd.DataFrame, required: Sequence[str]) -> Table:
-    """Read a file or data frame that has the required columns. Its rows can be read once."""
-    read = _from_file if isinstance(source, str | os.PathLike) else _from_frame
-    table = read(source, required)
+def read_table(
+    source: Location | pd.DataFrame, required: Sequence[str], names: ColumnNames = None
+) -> Table:
+    """Read a file or data frame that has the required columns. Its rows can be read once.
+
+    `names` says what the table calls them. They come back under their usual names.
+    """
+    wanted = _Wanted.of(required, names)
+    if not isinstance(source, str | os.PathLike):
+        table = _from_frame(source, wanted)
+    elif resolve(source).lower().endswith(WORKBOOK_SUFFIXES):
+        table = _from_workbook(source, wanted)
+    else:
+        table = _from_text(source, wanted)
     for name, count in Counter(table.columns).items():
         if name and count > 1:
             raise InputError(f"{table.name} has {count} columns called {name}. Rename one.")
-    return table
+    return replace(table, columns=wanted.renamed(table.columns))
 
 
 def column_name(text: str) -> str:
@@ -72,12 +92,57 @@ def as_text(value: Any) -> Any:
     return f"'{value}" if risky else value
 
 
-def _from_file(source: Any, required: Sequence[str]) -> Table:
+@dataclass(frozen=True)
+class _Wanted:
+    """For each required column, the names that it may have. The first one found counts."""
+
+    names: dict[str, list[str]]
+
+    @classmethod
+    def of(cls, required: Sequence[str], given: ColumnNames) -> _Wanted:
+        given = given or {}
+        if not isinstance(given, Mapping) or given.keys() - {"subject", *SIDES}:
+            raise InputError(
+                f'`columns` maps subject, photo or sketch to a header, as in {{"subject": "SID"}}, '
+                f"and cannot be {given!r}."
+            )
+        names = {}
+        for usual in required:
+            own = given.get(usual) or usual
+            names[usual] = [column_name(name) for name in ([own] if isinstance(own, str) else own)]
+        return cls(names)
+
+    def missing(self, header: Sequence[str]) -> list[str]:
+        return [usual for usual, names in self.names.items() if set(names).isdisjoint(header)]
+
+    def renamed(self, header: list[str]) -> list[str]:
+        found = {
+            next(n for n in names if n in header): usual for usual, names in self.names.items()
+        }
+        if len(found) < len(self.names):
+            raise InputError(f"The {' and '.join(self.names)} need a column each.")
+        # Beside a chosen column, one that has its usual name is metadata.
+        return [found.get(n) or (f"listed_{n}" if n in self.names else n) for n in header]
+
+    def refusal(self, name: str, headers: Iterable[list[str]]) -> InputError:
+        """The error for a table in which none of these lines is the header."""
+        nearest = max(headers, key=lambda h: (-len(self.missing(h)), len(h)), default=[])
+        shown = {usual: " or ".join(names) for usual, names in self.names.items()}
+        start = f"{name} needs a header with the columns {', '.join(shown.values())}."
+        if not any(nearest):
+            return InputError(f"{start} It is empty.")
+        missing = self.missing(nearest)
+        return InputError(
+            f"{start} It has {', '.join(nearest)[:200]!r} and lacks "
+            f"{', '.join(shown[usual] for usual in missing)}. Say which to use with "
+            f"{' and '.join(f'--{usual}-column' for usual in missing)} (columns= in Python)."
+        )
+
+
+def _from_text(source: Location, wanted: _Wanted) -> Table:
     path = resolve(source)
-    if path.lower().endswith(WORKBOOK_SUFFIXES):
-        raise InputError(f'{source} is a workbook. Save its sheet as "CSV UTF-8".')
     lines = io.StringIO(read_text(path), newline="")
-    nearest: list[str] = []
+    tried = []
     # The header is the first line that has the required names, whatever parts them.
     for number, line in enumerate(itertools.islice(lines, _TITLE_LINES), 1):
         for delimiter in _DELIMITERS:
@@ -85,23 +150,48 @@ def _from_file(source: Any, required: Sequence[str]) -> Table:
                 csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), []
             )
             columns = [column_name(cell) for cell in cells]
-            if set(required) <= set(columns):
-                rows = _rows(source, lines, delimiter, number, columns)
-                return Table(str(source), "line", posixpath.dirname(path), columns, rows)
-            nearest = max(nearest, columns, key=lambda c: (len(set(required) & set(c)), len(c)))
-    raise _no_header(str(source), required, nearest)
+            if not wanted.missing(columns):
+                rows = _filled(_rows(source, lines, delimiter, number), columns)
+                return Table(str(source), "line", parent(path), columns, rows)
+            tried.append(columns)
+    raise wanted.refusal(str(source), tried)
 
 
-def _rows(
-    source: Location, lines: Iterable[str], delimiter: str, above: int, columns: list[str]
-) -> Iterator[Row]:
+def _from_workbook(source: Location, wanted: _Wanted) -> Table:
+    path, tables, tried = resolve(source), {}, []
+    for title, sheet in read_sheets(path).items():
+        rows = enumerate(sheet, 1)
+        for _, cells in itertools.islice(rows, _TITLE_LINES):
+            columns = [column_name(cell) for cell in cells]
+            if not wanted.missing(columns):
+                name = f"{source}, sheet {title}"
+                tables[title] = Table(name, "row", parent(path), columns, _filled(rows, columns))
+                break
+            tried.append(columns)
+    if not tables:
+        raise wanted.refusal(str(source), tried)
+    if len(tables) > 1:
+        raise InputError(
+            f"{source} has a list on each of the sheets {', '.join(tables)}. Hide all but one, or "
+            "save each as a file of its own."
+        )
+    return tables.popitem()[1]
+
+
+def _filled(rows: Iterable[Row], columns: list[str]) -> Iterator[Row]:
+    """The rows that hold a record, each with a cell for every column."""
+    for number, cells in rows:
+        if any(cells) and not _is_header(cells, columns):
+            yield number, cells + [""] * (len(columns) - len(cells))
+
+
+def _rows(source: Location, lines: Iterable[str], delimiter: str, above: int) -> Iterator[Row]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     number = above + 1
     try:
         for row in reader:
             cells = [_unescaped(cell) if cell[:1] in "='" else cell for cell in map(str.strip, row)]
-            if any(cells) and not _is_header(cells, columns):
-                yield number, cells + [""] * (len(columns) - len(cells))
+            yield number, cells
             number = above + reader.line_num + 1
     except csv.Error as error:
         raise InputError(
@@ -122,18 +212,12 @@ def _unescaped(cell: str) -> str:
     return cell[1:] if as_text(cell[1:]) == cell else cell
 
 
-def _from_frame(frame: Any, required: Sequence[str]) -> Table:
+def _from_frame(frame: Any, wanted: _Wanted) -> Table:
     if frame.index.name is not None and frame.index.name not in frame.columns:
         frame = frame.reset_index()
     columns = [column_name(str(name)) for name in frame.columns]
-    if not set(required) <= set(columns):
-        raise _no_header("The data frame", required, columns)
+    if wanted.missing(columns):
+        raise wanted.refusal("The data frame", [columns])
     values = frame.astype(object).where(frame.notna(), "").to_numpy()
     rows = enumerate([str(value).strip() for value in row] for row in values)
-    return Table("The data frame", "row", os.getcwd(), columns, (r for r in rows if any(r[1])))
-
-
-def _no_header(name: str, required: Sequence[str], found: Sequence[str]) -> InputError:
-    missing = ", ".join(column for column in required if column not in found)
-    seen = f"has {', '.join(found)[:200]!r} and lacks {missing}" if any(found) else "is empty"
-    return InputError(f"{name} needs a header with the columns {', '.join(required)}. It {seen}.")
+    return Table("The data frame", "row", resolve("."), columns, (r for r in rows if any(r[1])))

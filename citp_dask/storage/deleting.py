@@ -60,7 +60,7 @@ def contents(location: Location) -> tuple[list[str], list[str]]:
                 (folders if info["type"] == "directory" else files).append(path)
 
     def relative(paths: list[str]) -> list[str]:
-        return [path[len(root) + 1 :].replace(os.sep, "/") for path in paths]
+        return [path[len(root) :].replace(os.sep, "/").lstrip("/") for path in paths]
 
     return relative(files), relative(folders)
 

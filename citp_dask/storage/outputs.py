@@ -18,7 +18,8 @@ def check_creatable(location: Location) -> None:
     path = Path(resolve(location))
     if not is_local(location) or path.exists():
         return
-    folder = next(parent for parent in path.parents if parent.exists())
+    # On Windows even the root may be missing: a drive or a share that is not connected.
+    folder = next((parent for parent in path.parents if parent.exists()), Path(path.anchor))
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise InputError(
             f"{path} cannot be written, as {folder} is not a folder that you may write in. "

@@ -13,25 +13,16 @@ from fsspec.implementations.local import LocalFileSystem
 from citp_dask.errors import InputError
 from citp_dask.storage.arrays import METADATA_ERRORS, DamagedStoreError
 from citp_dask.storage.buckets import UrlStore, check_s3_access
-
-Location = str | os.PathLike[str]
+from citp_dask.storage.paths import Location, is_url, resolve
 
 # What file managers leave in any folder that they show, and what a kill leaves of Zarr's metadata.
 LITTER = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini|zarr\.[0-9a-f]{32}\.partial")
 
 
-def resolve(location: Location) -> str:
-    """An absolute path or a URL: the same place from any process's working directory."""
-    text = os.fspath(location)
-    if "://" in text and not text.startswith("file://"):
-        return text.rstrip("/")
-    return str(Path(text.removeprefix("file://")).expanduser().absolute())
-
-
 def filesystem(location: Location) -> tuple[fsspec.AbstractFileSystem, str]:
     """The file system and the path in it. Credentials come from this process's environment."""
     url = resolve(location)
-    if "://" not in url:
+    if not is_url(url):
         return LocalFileSystem(auto_mkdir=True), url
     try:
         fs, path = fsspec.url_to_fs(url, use_listings_cache=False)
@@ -43,7 +34,7 @@ def filesystem(location: Location) -> tuple[fsspec.AbstractFileSystem, str]:
 
 
 def is_local(location: Location) -> bool:
-    return "://" not in resolve(location)
+    return not is_url(resolve(location))
 
 
 def names_in(location: Location) -> set[str]:

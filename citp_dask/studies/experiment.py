@@ -18,7 +18,7 @@ from citp_dask.evaluation.protocol import Protocol
 from citp_dask.evaluation.summary import FARS, check_protocol
 from citp_dask.inputs.lists import read_pairs
 from citp_dask.inputs.records import image_refs, listing, refuse
-from citp_dask.storage.stores import Location, resolve
+from citp_dask.storage.paths import Location, is_within, resolve
 from citp_dask.studies.folder import earlier_result, write_results
 from citp_dask.studies.results import summarize_runs
 from citp_dask.studies.running import Run, Trial, score_runs
@@ -158,7 +158,7 @@ class Plan:
         splits, images = data.read(job, study.configurations[0].settings.align)
         folder = None if output is None else resolve(output)
         plan = cls(study, splits, images, data.skip_unusable, folder, work)
-        if folder and f"{folder}/".startswith(f"{plan.store}/"):
+        if folder and is_within(folder, plan.store):
             raise InputError("The output folder cannot be the work store, or lie in it.")
         check_work_store(plan.store)
         fewest = min(len(split.train) for split in splits)

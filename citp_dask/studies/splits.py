@@ -12,7 +12,8 @@ import numpy as np
 from citp_dask.errors import InputError
 from citp_dask.inputs.lists import read_pairs
 from citp_dask.inputs.records import ImageRef, Pair, listing
-from citp_dask.storage.stores import Location, filesystem, resolve
+from citp_dask.storage.paths import Location, child, resolve
+from citp_dask.storage.stores import filesystem
 from citp_dask.training.people import MIN_PEOPLE, link_people
 from citp_dask.training.train import image_refs
 
@@ -119,5 +120,5 @@ def _find_lists(folder: Location) -> dict[int, tuple[str, str]]:
                 f"Split {number} needs one training and one test list, and {folder} has "
                 f"{', '.join(both)}."
             )
-        lists[number] = f"{resolve(folder)}/{both[0]}", f"{resolve(folder)}/{both[1]}"
+        lists[number] = child(resolve(folder), both[0]), child(resolve(folder), both[1])
     return lists

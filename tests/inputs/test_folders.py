@@ -31,7 +31,7 @@ def paired(root, photos, sketches, pattern=None):
         ),
         ("1.jpg 01.jpg", "1_sketch.jpg 01_sketch.jpg", None),
         ("Jose\u0301.jpg", "Jos\u00e9.jpg", None),
-        ("f-005-01.jpg m-005-01.jpg", "F2-005-01-sz1.jpg M2-005-01-sz1.jpg", r"([fm])\d?-(\d+)"),
+        ("f-005-01.jpg f1-005-01.jpg", "F2-005-01-sz1.jpg f1-005-01-sz1.jpg", r"([fm]1?)2?-(\d+)"),
         ("ann/x.jpg bob/x.jpg", "ann/y.jpg bob/z.jpg", "([^/]+)/"),
     ],
 )

@@ -104,8 +104,30 @@ def test_gallery_sources_mix_and_missing_photos_stay(tmp_path):
     ]
     with pytest.raises(InputError, match="no such file or folder"):
         read_entries(tmp_path / "absent")
-    with pytest.raises(InputError, match="workbook"):
-        read_entries(write(tmp_path, "", "list.xlsx"))
+
+
+def test_a_list_may_have_its_own_column_names(tmp_path):
+    path = write(tmp_path, "SID,Image File,Subject\nA1,a.jpg,theft")
+    with pytest.raises(InputError, match=r"lacks photo\. Say which to use with --photo-column"):
+        read_entries(path)
+    expected = [Entry("A1", ImageRef(f"{tmp_path}/a.jpg"), {"listed_subject": "theft"})]
+    columns = {"subject": "sid", "photo": ["File", "IMAGE FILE"], "sketch": "Drawing"}
+    assert read_entries(path, columns=columns) == expected
+    frame = pd.DataFrame({"SID": ["A1"], "File": ["/a"], "Drawing": ["/b"]})
+    assert read_pairs(frame, columns=columns) == [Pair("A1", ImageRef("/a"), ImageRef("/b"))]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"subject": "SDI"}, "lacks sdi"),
+        ({"subject": "photo"}, "a column each"),
+        ({"SID": "subject"}, "maps subject, photo or sketch"),
+    ],
+)
+def test_a_wrong_column_name_is_never_passed_over(tmp_path, columns, message):
+    with pytest.raises(InputError, match=message):
+        read_entries(write(tmp_path, "SID,photo,subject\nA1,a.jpg,theft"), columns=columns)
 
 
 def test_lists_and_folders_by_url(tmp_path):
