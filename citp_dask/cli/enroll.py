@@ -7,14 +7,14 @@ from typing import Any
 
 import click
 
-from citp_dask.cli.options import allow_synthetic, cluster_for, cluster_options
+from citp_dask.cli.options import allow_synthetic, cluster_for, cluster_options, column_options
 from citp_dask.cli.terminal import echo
 from citp_dask.errors import ImageError
 from citp_dask.gallery.gallery import Gallery
 from citp_dask.gallery.identity import SameName
 from citp_dask.gallery.results import Enrollment
 from citp_dask.gallery.sources import read_sources
-from citp_dask.inputs.tables import write_csv
+from citp_dask.inputs.tables import ColumnNames, write_csv
 from citp_dask.matching.model import Model
 from citp_dask.storage.outputs import check_outputs
 from citp_dask.storage.stores import is_local
@@ -38,6 +38,7 @@ skipped_option = click.option(
     help="Name subjects by the file's stem (same-stem: one person in whichever folder), "
     "its folder, its path, or a pattern's group.",
 )
+@column_options("subject", "photo")
 @click.option("--landmarks", multiple=True, metavar="DIR", help="A folder of .3pts or .pts files.")
 @click.option(
     "--same-name",
@@ -52,6 +53,7 @@ def command(
     photos: tuple[str, ...],
     output: str,
     subjects: str,
+    columns: ColumnNames,
     landmarks: tuple[str, ...],
     same_name: SameName | None,
     skipped: str | None,
@@ -60,7 +62,7 @@ def command(
 ) -> None:
     """Add photos to a gallery. Unchanged files are passed over, and changed ones replaced."""
     model = Model.load(model_store).accepting(allow_synthetic)
-    listing = read_sources(photos, subjects, list(landmarks) or None)
+    listing = read_sources(photos, subjects, list(landmarks) or None, columns)
     check_outputs([skipped], [*photos, *(entry.image.path for entry in listing.entries)])
     if model.record.synthetic:
         # A refusal must come first, or it would leave a gallery that is bound to the demo's model.

@@ -43,6 +43,27 @@ def align_option(default: str | None = "auto") -> Callable[[Any], Any]:
     )
 
 
+def column_options(*usual: str) -> Callable[[Any], Any]:
+    """Add --subject-column and the like for these columns. The command gets them as `columns`."""
+
+    def add(command: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(command)
+        def with_columns(**arguments: Any) -> Any:
+            columns = {name: arguments.pop(f"{name}_column") for name in usual}
+            return command(columns=columns, **arguments)
+
+        for name in reversed(usual):
+            with_columns = click.option(
+                f"--{name}-column",
+                multiple=True,
+                metavar="NAME",
+                help=f"What a list calls its {name} column. Repeat it where lists differ.",
+            )(with_columns)
+        return with_columns
+
+    return add
+
+
 def cluster_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the cluster options. The command gets those given as `cluster`, for `connect`."""
 

@@ -7,14 +7,17 @@ from typing import Any
 
 import click
 
+from citp_dask.cli.options import column_options
 from citp_dask.errors import InputError
 from citp_dask.inputs.folders import pair_folders, scan_folders
 from citp_dask.inputs.landmark_folders import LandmarkFolders
 from citp_dask.inputs.lists import read_pairs, scan_pairs
 from citp_dask.inputs.records import Pair
+from citp_dask.inputs.tables import ColumnNames
 
 _PARAMETERS = (
     click.argument("lists", nargs=-1, metavar="[PAIRS.csv]..."),
+    column_options("subject", "photo", "sketch"),
     click.option("--photos", metavar="DIR", help="A folder of photos, to pair by name."),
     click.option("--sketches", metavar="DIR", help="A folder of sketches, to pair by name."),
     click.option(
@@ -35,12 +38,13 @@ class PairSources:
     lists: tuple[str, ...]
     folders: tuple[str, str, str | None] | None  # photos, sketches, pattern
     landmarks: LandmarkFolders
+    columns: ColumnNames
 
     def read(self) -> list[list[Pair]]:
         """Return the pairs of each list, or raise an InputError."""
         if self.folders:
             return [pair_folders(*self.folders, self.landmarks)]
-        return [read_pairs(path, self.landmarks) for path in self.lists]
+        return [read_pairs(path, self.landmarks, self.columns) for path in self.lists]
 
     def scan(self, problems: list[str]) -> list[list[Pair]]:
         """Return the usable pairs of each list, and add all that is wrong to `problems`."""
@@ -51,7 +55,7 @@ class PairSources:
         lists: list[list[Pair]] = [[] for _ in self.lists]
         for pairs, path in zip(lists, self.lists, strict=True):
             try:
-                pairs += scan_pairs(path, self.landmarks, problems)
+                pairs += scan_pairs(path, self.landmarks, problems, self.columns)
             except InputError as error:
                 problems.append(str(error))
         return lists
@@ -63,6 +67,7 @@ def pair_options(command: Callable[..., Any], required: bool = True) -> Callable
     @wraps(command)
     def with_sources(
         lists: tuple[str, ...],
+        columns: ColumnNames,
         photos: str | None,
         sketches: str | None,
         pattern: str | None,
@@ -79,7 +84,7 @@ def pair_options(command: Callable[..., Any], required: bool = True) -> Callable
             raise click.UsageError("Give either --landmarks, or --photo- and --sketch-landmarks.")
         by_side = {"photo": photo_landmarks, "sketch": sketch_landmarks}
         given = by_side if any(by_side.values()) else landmarks
-        return command(sources=PairSources(lists, folders, given), **arguments)
+        return command(sources=PairSources(lists, folders, given, columns), **arguments)
 
     for parameter in reversed(_PARAMETERS):
         with_sources = parameter(with_sources)

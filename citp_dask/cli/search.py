@@ -1,10 +1,12 @@
 """citp search"""
 
 import json
+from typing import Any
 
 import click
 
 from citp_dask.cli.face_options import face_options, image_ref
+from citp_dask.cli.filter_options import filter_options
 from citp_dask.cli.options import allow_synthetic, as_json
 from citp_dask.cli.terminal import echo
 from citp_dask.gallery.gallery import Gallery
@@ -18,12 +20,7 @@ from citp_dask.views.search_wording import LEADS_NOTICE
 @click.option(
     "--top", default=10, show_default=True, type=click.IntRange(min=1), help="People to list."
 )
-@click.option(
-    "--where",
-    multiple=True,
-    metavar="CONDITION",
-    help="Filter on metadata, as in sex=F or age=25..40. Unknown values pass. May be repeated.",
-)
+@filter_options
 @click.option("--together", is_flag=True, help="The sketches are of one person: make one list.")
 @face_options("", "sketch")
 @click.option(
@@ -37,7 +34,7 @@ def command(
     store: str,
     sketches: tuple[str, ...],
     top: int,
-    where: tuple[str, ...],
+    filters: dict[str, Any],
     together: bool,
     landmarks: str | None,
     face: int | None,
@@ -51,7 +48,7 @@ def command(
     gallery = Gallery.open(store)
     refs = [image_ref(sketch, landmarks, face) for sketch in sketches]
     searches = gallery.rank(
-        refs, top, where=where, together=together, allow_synthetic=allow_synthetic
+        refs, top, together=together, allow_synthetic=allow_synthetic, **filters
     )
     if report:
         gallery.write_report(searches, report)

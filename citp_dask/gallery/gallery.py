@@ -15,7 +15,10 @@ import numpy as np
 
 from citp_dask.errors import InputError
 from citp_dask.gallery import removal
-from citp_dask.gallery.filters import Where, parse_filters
+from citp_dask.gallery.filters.ages import Age
+from citp_dask.gallery.filters.conditions import Where
+from citp_dask.gallery.filters.dates import DateOrder
+from citp_dask.gallery.filters.selection import Filters
 from citp_dask.gallery.identity import SameName
 from citp_dask.gallery.results import Enrollment, Search
 from citp_dask.gallery.search import Sketch, search, sketch_refs
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
 
     from citp_dask.gallery.frames import SearchResult
     from citp_dask.gallery.sources import Listing
+    from citp_dask.inputs.tables import ColumnNames
 
 
 class Gallery:
@@ -98,16 +102,18 @@ class Gallery:
         photos: Location | Sequence[Location] | Sequence[Entry] | pd.DataFrame | Listing,
         *,
         subjects: str = "stem",
+        columns: ColumnNames = None,
         landmarks: Location | Sequence[Location] | None = None,
         same_name: SameName | None = None,
         allow_synthetic: bool = False,
         client: Client | None = None,
     ) -> Enrollment:
-        """Enrol image files, folders or CSV lists. Bad files are listed in the result.
+        """Enrol image files, folders or lists. Bad files are listed in the result.
 
         `subjects` names the subjects of files and folders: "stem", "same-stem", "folder", "path" or
         a regular expression. `same_name` says what to do with a new photo under a name that is
         enrolled from elsewhere: "add" it to that subject, or "replace" their earlier photos.
+        `columns` gives a list's own headers, as in `{"subject": "SID", "photo": "Image File"}`.
         """
         from citp_dask.cluster.job import Job
         from citp_dask.gallery.enrollment import Enroller
@@ -115,7 +121,7 @@ class Gallery:
 
         if same_name not in (None, "add", "replace"):
             raise InputError(f'same_name is "add" or "replace", not {same_name!r}.')
-        listing = read_sources(photos, subjects, landmarks)
+        listing = read_sources(photos, subjects, landmarks, columns)
         with Job(client) as job:
             model, options = (
                 self.model.accepting(allow_synthetic),
@@ -163,19 +169,31 @@ class Gallery:
         top: int = 10,
         *,
         where: Where = None,
+        photo_where: Where = None,
+        age: Age | None = None,
+        date_order: DateOrder | None = None,
         together: bool = False,
         report: Location | None = None,
         allow_synthetic: bool = False,
     ) -> SearchResult:
         """The `top` people for each sketch or, with `together`, for all as sketches of one person.
 
-        `where` filters on metadata: `["sex=F", "age=25..40"]`, or `{"sex": "F", "age": (25, 40)}`.
+        `where` filters people on metadata, as `["sex=F", "height=170..180"]` or `{"sex": "F"}`, and
+        `photo_where` their photos. `age` is the age on a given day. `date_order`, "day-first" or
+        "month-first", settles dates that could be either. docs/filters.md has the rules.
         `report` names an HTML file to write. A folder stands for the sketches in it.
         """
         from citp_dask.gallery.frames import search_frame
 
         searches = self.rank(
-            sketches, top, where=where, together=together, allow_synthetic=allow_synthetic
+            sketches,
+            top,
+            where=where,
+            photo_where=photo_where,
+            age=age,
+            date_order=date_order,
+            together=together,
+            allow_synthetic=allow_synthetic,
         )
         if report is not None:
             self.write_report(searches, report)
@@ -187,6 +205,9 @@ class Gallery:
         top: int = 10,
         *,
         where: Where = None,
+        photo_where: Where = None,
+        age: Age | None = None,
+        date_order: DateOrder | None = None,
         together: bool = False,
         allow_synthetic: bool = False,
     ) -> list[Search]:
@@ -194,7 +215,8 @@ class Gallery:
         refs = sketch_refs(sketches)
         if top < 1 or not refs:
             raise InputError("A search needs a sketch, and a `top` of at least 1.")
-        filters, model = parse_filters(where), self.model.accepting(allow_synthetic)
+        filters = Filters.of(where, photo_where, age, date_order)
+        model = self.model.accepting(allow_synthetic)
         paths = [ref.path for ref in refs]
         probes = list(zip(paths, all_encoded(model.encode(refs, "sketch")), strict=True))
         queries = [dict(probes)] if together else [dict([probe]) for probe in probes]

@@ -82,6 +82,7 @@ class Coverage:
     filtered_out: int
     failed_to_enroll: int
     filters: list[str]
+    warnings: list[str]  # They are logged as well.
     gallery: str
     gallery_id: str
     gallery_revision: int
@@ -116,7 +117,11 @@ class Search:
 
     @property
     def cautions(self) -> list[str]:
-        return [NONE_STANDS_OUT] * (not self.stands_out) + [FAR_TOO_LOW] * self.far_too_low
+        """All that a reader of the list must be told."""
+        if self.coverage.filtered_out and not self.candidates:
+            return self.coverage.warnings
+        cautions = [NONE_STANDS_OUT] * (not self.stands_out) + [FAR_TOO_LOW] * self.far_too_low
+        return self.coverage.warnings + cautions
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -152,7 +157,7 @@ def _table(search: Search) -> str:
         people_text(coverage.searched, coverage.filtered_out, coverage.failed_to_enroll),
         *map(str.rstrip, lines),
     ]
-    return "\n".join(lines + search.cautions)
+    return "\n".join(lines + [one for one in search.cautions if one not in coverage.warnings])
 
 
 def _printable(text: str) -> str:

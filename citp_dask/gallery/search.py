@@ -1,12 +1,13 @@
 """Ranking a gallery's people against sketches."""
 
+import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
 import numpy as np
 
-from citp_dask.gallery.filters import Filter
+from citp_dask.gallery.filters.selection import Filters
 from citp_dask.gallery.results import Candidate, Coverage, Search
 from citp_dask.gallery.store.tables import Revision, Table
 from citp_dask.gallery.strangers import expected_strangers, tail_size
@@ -18,6 +19,8 @@ from citp_dask.storage.stores import Location
 
 Sketch = Location | ImageRef
 Query = Mapping[str, Encoded]  # the sketches of one person, by path
+
+logger = logging.getLogger(__name__)
 
 SCORES_AT_ONCE = 2**23
 
@@ -32,21 +35,18 @@ def sketch_refs(sketches: Sketch | Sequence[Sketch]) -> list[ImageRef]:
 
 
 def search(
-    revision: Revision, model: Model, queries: Sequence[Query], top: int, filters: Sequence[Filter]
+    revision: Revision, model: Model, queries: Sequence[Query], top: int, filters: Filters
 ) -> list[Search]:
     n_people, person = revision.people
-    passing = np.ones(n_people, bool)
-    for condition in filters:
-        # One photo that fits is enough: a person's records may differ, in age above all.
-        fits = np.zeros(n_people, bool)
-        fits[person[condition.passes(revision.photos)]] = True
-        passing &= fits
-    searched = int(np.count_nonzero(passing))
+    hidden, searched, warnings = filters.select(revision)
+    for warning in warnings:
+        logger.warning("%s", warning)
     coverage = Coverage(
         searched=searched,
         filtered_out=n_people - searched,
         failed_to_enroll=revision.failed_people,
-        filters=[condition.text for condition in filters],
+        filters=filters.texts,
+        warnings=warnings,
         gallery=revision.store.url,
         gallery_id=revision.manifest["id"],
         gallery_revision=revision.manifest["revision"],
@@ -55,7 +55,6 @@ def search(
         time=datetime.now(UTC).isoformat(timespec="seconds"),
     )
 
-    hidden = np.flatnonzero(~passing[person]) if filters else np.empty(0, int)
     searches = []
     for query, scores in zip(queries, _scores(revision.photos, model, queries), strict=True):
         scores[hidden] = -np.inf

@@ -1,5 +1,4 @@
 import io
-import re
 from base64 import b64decode
 from html.parser import HTMLParser
 from pathlib import Path
@@ -11,7 +10,6 @@ from PIL import Image
 
 from citp_dask import Gallery, InputError
 from citp_dask.gallery import search
-from citp_dask.gallery.filters import parse_filters
 from citp_dask.gallery.store import tables
 from citp_dask.inputs.records import Entry
 from citp_dask.views.search import AGAINST, FOR, support_picture
@@ -75,40 +73,6 @@ def test_an_empty_gallery_has_no_candidates(gallery, pairs):
     assert "No candidate stands out" in result._repr_html_()
 
 
-@pytest.mark.parametrize(
-    ("where", "fitting", "unfitting", "unknown"),
-    [
-        ("sex=F", ["f", " F ", "Female"], ["M", "male"], ["", "?", "Unknown", "N/A", "U"]),
-        ("sex != m", ["F"], ["M"], [""]),
-        ("eyes=blue, green", ["Blue", "green"], ["brown"], ["-"]),
-        ("age=30", ["30", "30.0"], ["31", "300"], ["NaN"]),
-        (
-            "age=25..40",
-            ["25", "40", "20-26"],
-            ["24", "100", "41-50"],
-            ["about 50", "", "2001-02-03"],
-        ),
-        ("age=25-40", ["30"], ["41"], ["adult"]),
-        ("age>25", ["25.5"], ["25", "3"], []),
-        ("age<=25", ["25", "3"], ["100"], []),
-        ("born=1980-01-01..", ["1980-01-01", "1999-12-31 00:00:00"], ["1979-12-31"], ["1/2/70"]),
-        ({"age": (25, None)}, ["25"], ["24"], []),
-        ({"age": [25, 40]}, ["40"], ["30"], []),
-        ({"town": "Ely, Cambs"}, ["ely, cambs"], ["Bath"], []),
-    ],
-)
-def test_conditions(where, fitting, unfitting, unknown):
-    (condition,) = parse_filters(where)
-    for cells, verdict in [(fitting, True), (unfitting, False), (unknown, None)]:
-        assert [condition.verdict(cell) for cell in cells] == [verdict] * len(cells)
-
-
-@pytest.mark.parametrize("text", ["sex", "sex=", "age>old", "age=40..25", "age=1..2001-02-03"])
-def test_a_condition_that_cannot_be_read_is_refused(text):
-    with pytest.raises(InputError, match=re.escape(text)):
-        parse_filters(text)
-
-
 def test_filters_never_hide_a_gap_in_the_records(gallery, pairs, monkeypatch, caplog):
     monkeypatch.setattr(tables, "SEGMENT_ROWS", 2)
     gallery.enroll(
@@ -124,6 +88,7 @@ def test_filters_never_hide_a_gap_in_the_records(gallery, pairs, monkeypatch, ca
             entry(pairs[8], "other list", Sex="male"),
         ]
     )
+    caplog.clear()
     sketch, where = pairs[0].sketch, ["SEX=f", "age=25..40"]
     everyone, found = scores_in(gallery, sketch), scores_in(gallery, sketch, where=where)
     assert found.keys() == {"fits", "blank", "aged", "no columns", "no columns either"}
