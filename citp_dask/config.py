@@ -94,11 +94,13 @@ class Choice(Frozen):
     name: str
     weight: float = Field(1.0, ge=1e-6, le=1e6)
     mirror: bool | None = None  # in place of `descriptor.mirror`
+    own: Any = Field(None, exclude=True, repr=False)  # the descriptor, if it was given as an object
+    code: str = ""  # a digest of that object
 
     @property
     def has_trees(self) -> bool:
         """Whether it has a channel for each of `forest.n_trees`."""
-        return self.name in ("cite", "kmeans")
+        return self.name in ("cite", "kmeans") and not self.code
 
 
 class SubspaceSettings(Frozen):
@@ -110,6 +112,11 @@ class SubspaceSettings(Frozen):
     ridge: float = Field(0.1, gt=0)
     lda: bool = True
     lda_damping: float = Field(0.5, ge=0, le=0.5)
+
+    @property
+    def subspace(self) -> "SubspaceSettings":
+        """Without what a subclass adds."""
+        return SubspaceSettings(**self.model_dump(include=set(SubspaceSettings.model_fields)))
 
 
 class Group(SubspaceSettings):

@@ -1,6 +1,7 @@
 """What a descriptor is. Ours and a user's own follow the same protocol."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -55,13 +56,31 @@ class Descriptor:
         """
         return None
 
+    def __repr__(self) -> str:
+        simple = [f"{k}={v!r}" for k, v in vars(self).items() if isinstance(v, str | int | float)]
+        return f"{name_of(self)}({', '.join(simple)})"
+
+
+def name_of(descriptor: Any) -> str:
+    """Of a function, a class, or an object's class."""
+    return getattr(descriptor, "__name__", type(descriptor).__name__)
+
 
 def describe(descriptor: Descriptor, faces: Sequence[Chip], side: str) -> list[np.ndarray]:
     """The descriptor's channels, each float32 (face, half, feature)."""
-    found, name = descriptor.describe(faces, side), type(descriptor).__name__
-    if not isinstance(found, Channels):
-        found = Channels([np.reshape(found, (len(found), 1, -1))])
-    channels = [np.asarray(channel, np.float32) for channel in found]
-    if not all(c.ndim == 3 and len(c) == len(faces) and np.isfinite(c).all() for c in channels):
-        raise InputError(f"The descriptor {name} must give each face a row of finite numbers.")
-    return channels
+    found = descriptor.describe(faces, side)
+    with suppress(TypeError, ValueError):
+        if not isinstance(found, Channels):
+            found = Channels([np.reshape(found, (len(found), 1, -1))])
+        channels = [np.asarray(channel, np.float32) for channel in found]
+        shaped = all(c.ndim == 3 and c.size and len(c) == len(faces) for c in channels)
+        if channels and shaped and all(np.isfinite(channel).all() for channel in channels):
+            return channels
+    raise uneven(descriptor)
+
+
+def uneven(descriptor: Descriptor) -> InputError:
+    return InputError(
+        f"The descriptor {name_of(descriptor)} must give every photo and sketch a row of finite "
+        "numbers, all of one length and of like size."
+    )

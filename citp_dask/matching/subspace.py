@@ -6,7 +6,8 @@ many. A subspace is then a matrix of coefficients on those images, and refitting
 costs only small matrices. Pairs beyond the core add to the within-class scatter.
 
 Rows are (pair, copy, side, column). Copy 0 is the image itself, and others are augmented.
-Column 2 * i + side belongs to core pair i.
+Column 2 * i + side belongs to core pair i. A pair's *share* is one over its person's number of
+pairs, so that every person counts alike.
 """
 
 from typing import NamedTuple
@@ -17,6 +18,7 @@ import scipy.linalg
 from citp_dask.config import SubspaceSettings
 
 RANK_TOLERANCE = 1e-5  # descriptors are float16, and their products float32
+PAIRS_PER_PERSON = 2  # as many of a person's pairs add to the number of axes
 WHITENING_FLOOR = 0.3  # of the mean variance, so that the weakest axes are not blown up
 
 
@@ -32,47 +34,51 @@ class Subspace(NamedTuple):
         return (centred @ self.coefficients).reshape(len(rows), 2, -1)
 
 
-def differences(rows: np.ndarray) -> np.ndarray:
+def differences(rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """(n, column): each photo less its sketch, plain and with one or the other augmented."""
     photos, sketches = rows[:, :, 0], rows[:, :, 1]
-    both = [photos - sketches[:, :1], photos[:, :1] - sketches[:, 1:]]
-    return np.concatenate(both, axis=1).reshape(-1, rows.shape[-1])
+    both = np.concatenate([photos - sketches[:, :1], photos[:, :1] - sketches[:, 1:]], axis=1)
+    both *= np.sqrt(shares)[:, None, None]
+    return both.reshape(-1, rows.shape[-1])
 
 
-def scatter(rows: np.ndarray) -> np.ndarray:
+def scatter(rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """The within-class scatter of these pairs, (column, column). Scatters add up."""
-    d = differences(rows).astype(np.float64)
+    d = differences(rows, shares).astype(np.float64)
     return d.T @ d
 
 
-def side_means(values: np.ndarray, settings: SubspaceSettings) -> np.ndarray:
+def side_means(values: np.ndarray, shares: np.ndarray, settings: SubspaceSettings) -> np.ndarray:
     """What centres (pair, side, ...): the mean of each side, or the common one twice."""
-    means = values.mean(axis=0)
+    means = np.einsum("p,p...->...", shares / shares.sum(), values)
     return means if settings.centre_sides else np.stack([means.mean(axis=0)] * 2)
 
 
 def fit_subspace(
-    rows: np.ndarray, rest: np.ndarray | None, used: np.ndarray, settings: SubspaceSettings
+    rows: np.ndarray, rest: np.ndarray | None, shares: np.ndarray, settings: SubspaceSettings
 ) -> Subspace:
-    """Fit on the core pairs that the mask `used` picks, and on the scatter `rest` of the others."""
-    centre = side_means(rows[used, 0], settings)
-    columns = np.repeat(used, 2)
+    """Fit on the core pairs with `shares` above zero, and on the scatter `rest` of the others."""
+    used, shares = shares > 0, shares[shares > 0]
+    centre = side_means(rows[used, 0], shares, settings)
+    columns, roots = np.repeat(used, 2), np.repeat(np.sqrt(shares), 2)[:, None]
     mine = rows[used][..., columns] - centre[:, columns]
     n = len(mine)
+    # One person's many images must not fill the subspace with the ways in which they differ.
+    counted = round(float(np.minimum(PAIRS_PER_PERSON * shares, 1).sum()))
 
     gram = mine[:, 0].reshape(2 * n, n, 2).transpose(1, 2, 0)
-    gram = (gram - side_means(gram, settings)).reshape(2 * n, 2 * n)
+    gram = (gram - side_means(gram, shares, settings)).reshape(2 * n, 2 * n) * roots * roots.T
     variances, vectors = scipy.linalg.eigh(gram, driver="evd", check_finite=False)
     rank = int((variances > RANK_TOLERANCE * max(variances[-1], 1e-3)).sum())
-    keep = slice(2 * n - min(rank, settings.n_components), None)
+    keep = slice(2 * n - min(rank, 2 * counted, settings.n_components), None)
     variances, vectors = variances[keep], vectors[:, keep]
     coefficients = np.zeros((len(columns), 1 if not rank else len(variances)), np.float32)
     if not rank:  # the descriptors are all alike
         return Subspace(centre, coefficients)
     scale = (variances / variances.mean() + WHITENING_FLOOR) ** -settings.whitening
-    pca = vectors * (scale / np.sqrt(variances))
+    pca = roots * vectors * (scale / np.sqrt(variances))
 
-    d = differences(mine) @ pca
+    d = differences(mine, shares) @ pca
     own = (d.T @ d).astype(np.float64)
     within = own if rest is None else own + pca.T @ rest[np.ix_(columns, columns)] @ pca
     # Footnote 7's ridge, relative to the mean within-class variance.
@@ -80,10 +86,10 @@ def fit_subspace(
     within = within / unit + settings.ridge * np.eye(len(within))
 
     if settings.lda:
-        people = (mine[:, 0].mean(axis=1) @ pca).astype(np.float64)
+        people = (mine[:, 0].mean(axis=1) @ pca * roots[::2]).astype(np.float64)
         between = people.T @ people * (4 * len(d) / n) / max(np.trace(own) / len(own), unit * 1e-6)
         ratios, axes = scipy.linalg.eigh(between, within, check_finite=False)
-        ratios, axes = ratios[-(n - 1) :], axes[:, -(n - 1) :]
+        ratios, axes = ratios[1 - counted :], axes[:, 1 - counted :]
         axes = axes * (1 + ratios.clip(0)) ** -settings.lda_damping
     else:
         axes = scipy.linalg.lapack.dtrtri(np.linalg.cholesky(within), lower=True)[0].T

@@ -7,7 +7,7 @@
     fuse-and-calibrate     once
 
 A person who is held out is left out of the subspace and of the cohort alike, so that their scores
-are those of a stranger.
+are those of a stranger. The cohort, the fusion and the calibration take one pair of each person.
 """
 
 from collections import defaultdict
@@ -36,6 +36,7 @@ class Core(NamedTuple):
     """What each task needs in order to read the core pairs."""
 
     size: int
+    shares: np.ndarray  # float32 (pair,): one over the number of that person's pairs
     settings: SubspaceSettings
 
     def read(self, channel: Channel) -> tuple[np.ndarray, np.ndarray, float]:
@@ -44,11 +45,11 @@ class Core(NamedTuple):
         The weight makes the channel count as its settings say, whatever the scale of its values.
         """
         x = channel.read(0, self.size, slice(1))[:, 0]
-        mean = side_means(x, self.settings)
+        mean = side_means(x, self.shares, self.settings)
         x -= mean
-        power = float(np.vdot(x, x)) / (2 * self.size)
+        power = float(np.average([np.vdot(pair, pair) / 2 for pair in x], weights=self.shares))
         columns = x.reshape(2 * self.size, *x.shape[2:]).transpose(1, 0, 2)
-        return columns, mean, channel.weight / power if power > 1e-12 else 0.0
+        return columns, mean, channel.weight / power if power > 1e-12 * channel.unit**2 else 0.0
 
 
 class Fitted(NamedTuple):
@@ -71,11 +72,15 @@ def fit_classifier(
         numbers = list(run)
         parts += [[n] for n in numbers] if group == MAIN and options.per_tree else [numbers]
     folds = pairs.folds(options.n_folds, settings.seed)
+    shares = (1 / np.bincount(pairs.people)[pairs.people]).astype(np.float32)
+    chosen = _one_pair_each(pairs.people[: pairs.n_core], settings.seed)
+    cohort = chosen & options.cohort
     batch = BATCH_ROWS // (2 + 2 * options.n_augmentations)
 
     def fit_part(part: list[int]) -> tuple[list[Projection], np.ndarray, list[Node]]:
         mine = tuple(channels[number] for number in part)
-        core = Core(pairs.n_core, settings.groups.get(mine[0].group, options))
+        subspace = settings.groups.get(mine[0].group, options).subspace
+        core = Core(pairs.n_core, shares[: pairs.n_core], subspace)
         if (key := (core.settings, *((c.array.path, c.weight) for c in mine))) in known:
             return known[key]
         rows = [
@@ -83,19 +88,19 @@ def fit_classifier(
             for i in range(0, core.size, batch)
         ]
         rest = [
-            job.task("multiply-descriptors", _scatter, mine, core, i, i + 4 * batch)
+            job.task("multiply-descriptors", _scatter, mine, core, i, shares[i : i + 4 * batch])
             for i in range(core.size, len(pairs), 4 * batch)
         ]
         rest = job.reduce("merge-scatters", _total, rest)
         inputs = rows, job.task("merge-scatters", _total, rest) if rest else None, core
         fitted = job.task("fit-subspace", _fit, *inputs, np.ones(core.size, bool))
         scores = [
-            job.task("score-held-out", _score_held_out, *inputs, fold, ~fold & options.cohort)
+            job.task("score-held-out", _score_held_out, *inputs, fold, chosen, cohort)
             for fold in folds
         ]
         weights = [job.task("project-channel", _project, channel, core, fitted) for channel in mine]
-        cohort = job.task("fit-subspace", _photos, fitted, np.full(core.size, options.cohort))
-        results = job.persist([*scores, cohort, *weights])
+        references = job.task("fit-subspace", _photos, fitted, cohort)
+        results = job.persist([*scores, references, *weights])
         photos, *projections = job.gather(results[len(folds) :])
         known[key] = projections, photos, results[: len(folds)]
         return known[key]
@@ -103,14 +108,19 @@ def fit_classifier(
     drivers, at_once = [partial(fit_part, part) for part in parts], job.capacity()[0] + 1
     fitted = job.concurrently(drivers, at_once, "fit classifiers")
     projections, photos, held_out = zip(*fitted, strict=True)
-    people = [pairs.people[: pairs.n_core][fold] for fold in folds]
     groups = [channels[part[0]].group for part in parts]
     fixed = [settings.groups[group].weight for group in groups if group != MAIN]
-    arguments = list(chain(*held_out)), people, groups, fixed, options.svm_c
+    arguments = list(chain(*held_out)), groups, fixed, options.svm_c
     last = job.task("fuse-and-calibrate", _fuse_and_calibrate, *arguments)
     [(fusion, calibration)] = job.compute([last])
     classifier = Classifier(parts, list(chain(*projections)), fusion, np.empty(0))
     return replace(classifier, cohort=classifier.templates(photos)), calibration
+
+
+def _one_pair_each(people: np.ndarray, seed: int) -> np.ndarray:
+    """A mask that picks a random pair of each person."""
+    order = np.random.default_rng(seed).permutation(len(people))
+    return np.isin(np.arange(len(people)), order[np.unique(people[order], return_index=True)[1]])
 
 
 def _kernel_rows(channels: Sequence[Channel], core: Core, start: int, stop: int) -> np.ndarray:
@@ -125,8 +135,9 @@ def _kernel_rows(channels: Sequence[Channel], core: Core, start: int, stop: int)
     return np.reshape(list(halves.values()), (len(halves), *x.shape[:3], -1))
 
 
-def _scatter(channels: Sequence[Channel], core: Core, start: int, stop: int) -> np.ndarray:
-    return np.array([scatter(half) for half in _kernel_rows(channels, core, start, stop)])
+def _scatter(channels: Sequence[Channel], core: Core, start: int, shares: np.ndarray) -> np.ndarray:
+    halves = _kernel_rows(channels, core, start, start + len(shares))
+    return np.array([scatter(half, shares) for half in halves])
 
 
 def _total(scatters: list[np.ndarray]) -> np.ndarray:
@@ -139,7 +150,7 @@ def _fit(
     """Each half's subspace of the `used` pairs."""
     halves = np.concatenate(batches, axis=1)
     spaces = [
-        fit_subspace(rows, None if rest is None else rest[h], used, core.settings)
+        fit_subspace(rows, None if rest is None else rest[h], core.shares * used, core.settings)
         for h, rows in enumerate(halves)
     ]
     size = max(space.coefficients.shape[1] for space in spaces)  # Halves may differ in rank.
@@ -157,11 +168,13 @@ def _score_held_out(
     rest: np.ndarray | None,
     core: Core,
     fold: np.ndarray,
+    chosen: np.ndarray,
     cohort: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The fold's sketches' cosines with its photos, and with the cohort's."""
+    """The cosines of the fold's `chosen` sketches with its chosen photos, and with the cohort's."""
     photos, sketches = map(round_part, _fit(batches, rest, core, ~fold)[1:])
-    return cosines(sketches[fold], photos[fold]), cosines(sketches[fold], photos[cohort])
+    probes = sketches[fold & chosen]
+    return cosines(probes, photos[fold & chosen]), cosines(probes, photos[cohort & ~fold])
 
 
 def _project(channel: Channel, core: Core, fitted: Fitted) -> Projection:
@@ -172,7 +185,6 @@ def _project(channel: Channel, core: Core, fitted: Fitted) -> Projection:
 
 def _fuse_and_calibrate(
     held_out: list[tuple[np.ndarray, np.ndarray]],
-    people: list[np.ndarray],
     groups: list[str],
     fixed: list[float],
     svm_c: float,
@@ -181,8 +193,9 @@ def _fuse_and_calibrate(
 
     The SVM shares out the main group's weight. The other groups' weights are `fixed`.
     """
-    folds = [tuple(zip(*held_out[f :: len(people)], strict=True)) for f in range(len(people))]
-    genuine = np.concatenate([np.equal.outer(fold, fold).ravel() for fold in people])
+    n_folds = len(held_out) // len(groups)
+    folds = [tuple(zip(*held_out[f::n_folds], strict=True)) for f in range(n_folds)]
+    genuine = np.concatenate([np.eye(len(own[0]), dtype=bool).ravel() for own, _ in folds])
     main = groups.count(MAIN)
     table = np.hstack([np.reshape(own[:main], (main, -1)) for own, _ in folds])
     weights = np.append(fit_fusion(euclidean(table.T), genuine, svm_c), fixed) / (1 + sum(fixed))

@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import zarr
 
 from citp_dask.config import MAIN, SIDES
-from citp_dask.descriptors.protocol import Descriptor, describe
+from citp_dask.descriptors.protocol import Descriptor, describe, uneven
 from citp_dask.storage.arrays import create_array, open_array, read_rows, write_rows
 from citp_dask.training.faces import Chips
-from citp_dask.training.forests import augmented
+from citp_dask.training.forests import augmented, spread
 from citp_dask.training.people import TrainingSet
 from citp_dask.training.work import WorkStore
 
 CHUNK_PAIRS = 25
+FLOAT16_MAX = 65504
 DIMENSIONS = ["pair", "copy", "side", "half", "feature"]
 
 
@@ -27,8 +28,13 @@ class Channel:
     group: str = MAIN
     weight: float = 1.0
 
+    @property
+    def unit(self) -> float:
+        """What a stored 1 stands for."""
+        return 2.0 ** cast(int, self.array.attrs.get("exponent", 0))
+
     def read(self, start: int, stop: int, copies: slice = slice(None)) -> np.ndarray:
-        return read_rows(self.array, start, stop)[:, copies].astype(np.float32)
+        return read_rows(self.array, start, stop)[:, copies] * np.float32(self.unit)
 
 
 def describe_pairs(
@@ -44,11 +50,15 @@ def describe_pairs(
 
     def build(group: zarr.Group) -> None:
         shared = job.constant("descriptors", list(descriptors))
-        [examples] = job.compute([job.task("describe-faces", _examples, shared, pairs.chips[:1])])
+        [examples] = job.compute(
+            [job.task("describe-faces", _examples, shared, spread(pairs.chips, 4))]
+        )
 
         def create(name: str, example: np.ndarray) -> zarr.Array:
             shape = (len(pairs), 1 + copies, 2, *example.shape[1:])
-            return create_array(group, name, shape, np.float16, DIMENSIONS, CHUNK_PAIRS)
+            array = create_array(group, name, shape, np.float16, DIMENSIONS, CHUNK_PAIRS)
+            # float16 has a narrow range, and a power of two moves values into it with no loss.
+            return array.update_attributes({"exponent": int(np.frexp(abs(example).max())[1])})
 
         arrays = [
             [create(f"channel_{i}_{j}", example) for j, example in enumerate(own)]
@@ -69,7 +79,7 @@ def describe_pairs(
 
 
 def _examples(descriptors: list[Descriptor], chips: Chips) -> list[list[np.ndarray]]:
-    return [describe(each, chips.read()[:1], "photo") for each in descriptors]
+    return [describe(each, chips.read()[::2], "photo") for each in descriptors]
 
 
 def _describe(
@@ -90,7 +100,13 @@ def _describe(
     for descriptor, own in zip(descriptors, arrays, strict=True):
         chunks = [np.empty((len(chips), *array.shape[1:]), np.float16) for array in own]
         for (copy, s), faces in batches.items():
-            for chunk, channel in zip(chunks, describe(descriptor, faces, SIDES[s]), strict=True):
-                chunk[:, copy, s] = channel
+            channels = describe(descriptor, faces, SIDES[s])
+            if [channel.shape[1:] for channel in channels] != [array.shape[3:] for array in own]:
+                raise uneven(descriptor)
+            for array, chunk, channel in zip(own, chunks, channels, strict=True):
+                scaled = channel / Channel(array).unit
+                if abs(scaled).max() > FLOAT16_MAX:
+                    raise uneven(descriptor)
+                chunk[:, copy, s] = scaled
         for array, chunk in zip(own, chunks, strict=True):
             write_rows(array, first, chunk)

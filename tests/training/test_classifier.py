@@ -65,3 +65,19 @@ def test_far_holds_for_new_people(rows_per_person):
     far = calibration.far(scores(classifier, descriptors(300, 2))[~np.eye(300, dtype=bool)])[0]
     for stated in (0.1, 0.02):
         assert stated / 2 < (far <= stated).mean() < stated * 2
+
+
+@pytest.mark.parametrize("lda", [False, True])
+def test_one_person_with_many_sketches_counts_as_one(lda):
+    few, test = descriptors(60, 1), descriptors(200, 2)
+    more = few[:1].repeat(199, axis=0)
+    more[:, 1] += np.random.default_rng(3).normal(0, 8, more[:, 1].shape).astype(np.float16)
+    settings = {"cohort": True, "centre_sides": True, "n_components": 512, "lda": lda}
+    plain = scores(fit(few, **settings)[0], test)
+    people = np.r_[np.arange(60), np.zeros(199, int)]
+    classifier, calibration = fit(np.vstack([few, more]), people=people, **settings)
+    found = scores(classifier, test)
+    assert len(classifier.cohort) == 60
+    assert calibration.counts[0] == 5 * 12 * 11
+    assert np.corrcoef(plain.ravel(), found.ravel())[0, 1] > 0.95
+    assert 0.05 < (calibration.far(found[~np.eye(200, dtype=bool)])[0] <= 0.1).mean() < 0.15
