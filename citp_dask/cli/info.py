@@ -12,6 +12,7 @@ from citp_dask.errors import InputError
 from citp_dask.gallery.gallery import Gallery
 from citp_dask.matching.model import Model
 from citp_dask.storage.stores import kind_of
+from citp_dask.storage.zipped import is_zip
 
 
 @click.command()
@@ -19,7 +20,7 @@ from citp_dask.storage.stores import kind_of
 @as_json
 def command(store: str, as_json: bool) -> None:
     """Describe a model or a gallery."""
-    kind = kind_of(store)
+    kind = "model" if is_zip(store) else kind_of(store)
     if kind not in ("model", "gallery"):
         raise InputError(f"There is no complete model or gallery that you may read at {store}.")
     info = {"kind": kind} | (Gallery.open(store) if kind == "gallery" else Model.load(store)).info()

@@ -11,11 +11,14 @@ from citp_dask.descriptors.protocol import Descriptor
 from citp_dask.descriptors.sift import Sift
 
 KINDS: dict[str, Any] = {"cite": Cite, "lbp": Lbp, "sift": Sift, "kmeans": KMeans, "lfda": Lfda}
+NAMES = {kind: name for name, kind in KINDS.items()}
 
 
 def unfitted(choice: Choice, settings: Settings) -> list[Descriptor]:
-    """The descriptors that a choice stands for: one for each pattern."""
-    own = {} if choice.mirror is None else {"mirror": choice.mirror}
-    histograms = settings.descriptor.model_copy(update=own)
+    """The descriptors that a choice stands for: an object, or by name one for each pattern."""
+    if choice.own is not None:
+        return [choice.own]
+    mirror = {} if choice.mirror is None else {"mirror": choice.mirror}
+    histograms = settings.descriptor.model_copy(update=mirror)
     more = {"forest": settings.forest} if choice.name == "kmeans" else {}
     return [KINDS[choice.name](pattern, histograms, **more) for pattern in settings.patterns]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
@@ -22,10 +22,10 @@ from citp_dask.inputs.images import Picture, read_bytes
 from citp_dask.inputs.records import ImageRef, refuse
 from citp_dask.matching import model_format
 from citp_dask.matching.matcher import Matcher
+from citp_dask.matching.model_store import holds_model, open_model, read_model, save_model
 from citp_dask.matching.record import TrainingRecord
-from citp_dask.storage.contents import Contents, read_contents, write_contents
-from citp_dask.storage.publishing import publish, published
-from citp_dask.storage.stores import Location, kind_of, resolve
+from citp_dask.storage.contents import Contents, write_contents
+from citp_dask.storage.stores import Location, resolve
 from citp_dask.trees.tree import Tree
 
 Image = Location | ImageRef
@@ -48,24 +48,32 @@ class Model(Matcher):
     any_face: bool = False  # see `accepting`
 
     @classmethod
-    def load(cls, location: Location) -> Model:
-        return cls.read(published(location, "model", model_format.VERSION))
+    def load(cls, location: Location, descriptors: Any = ()) -> Model:
+        """From a store or a .zip file. `descriptors` are your own classes or functions in it."""
+        return cls.read(open_model(location), descriptors)
 
-    def save(self, location: Location, overwrite: bool = False) -> None:
-        """Write a Zarr store, whole or not at all. A different model stays, unless `overwrite`."""
-        if not overwrite and kind_of(location) == "model":
-            if Model.load(location).identity == self.identity:
+    def save(self, location: Location, overwrite: bool = False, names: bool = True) -> None:
+        """Write a Zarr store, or one file if `location` ends in .zip, whole or not at all.
+
+        A different model stays, unless `overwrite`. Without `names`, the training subjects' names
+        are left out.
+        """
+        contents = self.contents
+        if not names:  # A model of version 1 must be packed anew, and so gets a new identity.
+            current = model_format.version_of(contents) == model_format.VERSION
+            contents = model_format.without_names(contents if current else replace(self).contents)
+        if holds_model(location) and not overwrite:
+            if read_model(open_model(location))[0].digest() == contents.digest():
                 return
             raise InputError(
                 f"{location} holds a different model. Use overwrite=True to replace it."
             )
-        publish(location, "model", model_format.version_of(self.contents), self.write)
+        save_model(location, contents)
 
     @classmethod
-    def read(cls, group: zarr.Group) -> Model:
-        contents = read_contents(group)
-        identity = contents.attributes.pop("identity")
-        model = cls(**model_format.unpack(contents))
+    def read(cls, group: zarr.Group, descriptors: Any = ()) -> Model:
+        contents, identity = read_model(group)
+        model = cls(**model_format.unpack(contents, descriptors))
         model.__dict__.update(contents=contents, identity=identity)
         return model
 
@@ -80,7 +88,7 @@ class Model(Matcher):
     @cached_property
     def identity(self) -> str:
         """A SHA-256 of everything in the model."""
-        return self.contents.digest()
+        return model_format.identity_of(self.contents)
 
     @property
     def trees(self) -> list[Tree]:

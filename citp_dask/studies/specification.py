@@ -16,6 +16,8 @@ from typing import Any, Literal
 from pydantic import Field, StrictInt
 
 from citp_dask.config import Frozen, Settings, validated
+from citp_dask.descriptors.own import as_descriptor
+from citp_dask.descriptors.protocol import Descriptor
 from citp_dask.errors import InputError
 from citp_dask.storage.stores import Location
 from citp_dask.training.people import MIN_PEOPLE
@@ -160,4 +162,10 @@ def _nested(name: str, value: Any) -> dict[str, Any]:
 
 
 def _label(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, default=str)
+    if callable(value) or isinstance(value, Descriptor):
+        return repr(as_descriptor(value))
+    return value if isinstance(value, str) else json.dumps(value, default=_object_label)
+
+
+def _object_label(value: Any) -> str:
+    return _label(value) if callable(value) or isinstance(value, Descriptor) else str(value)

@@ -6,8 +6,10 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from citp_dask.config import MAIN, Settings, SubspaceSettings, renamed, validated
-from citp_dask.descriptors.kinds import KINDS
+from citp_dask.config import MAIN, Settings, renamed, validated
+from citp_dask.descriptors.kinds import KINDS, NAMES
+from citp_dask.descriptors.own import Function, as_descriptor, code_of
+from citp_dask.descriptors.protocol import name_of
 from citp_dask.errors import InputError
 from citp_dask.storage.stores import Location
 
@@ -42,9 +44,9 @@ def make_settings(preset: str | None = None, config: Config = None, **given: Any
         raise InputError("groups has a table for each group, such as [groups.texture].")
     if MAIN in groups:
         raise InputError(f"The settings of the group {MAIN} are descriptors and classifier.")
-    subspace = settings.classifier.model_dump(include=set(SubspaceSettings.model_fields))
+    subspace = dict(settings.classifier.subspace)
     groups = {name: subspace | _with_choices(group) for name, group in groups.items()}
-    return validated(Settings, dict(settings) | {"groups": groups})
+    return _check_names(validated(Settings, dict(settings) | {"groups": groups}))
 
 
 def _with_choices(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -58,9 +60,24 @@ def _with_choices(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _choice(table: Mapping[str, Any]) -> Mapping[str, Any]:
-    if (name := table.get("name")) not in list(KINDS):
-        raise InputError(f"There is no descriptor {name!r}. Choose from {', '.join(KINDS)}.")
-    return table
+    if isinstance(name := table.get("name"), str | int | float | list | None):
+        if name not in list(KINDS):
+            raise InputError(f"There is no descriptor {name!r}. Choose from {', '.join(KINDS)}.")
+        return {**table, "own": None, "code": ""}
+    own = as_descriptor(name)
+    if table.get("mirror") is not None:
+        raise InputError(f"mirror is not for a descriptor of your own, such as {name_of(own)}.")
+    return {**table, "name": NAMES.get(type(own), name_of(own)), "own": own, "code": code_of(own)}
+
+
+def _check_names(settings: Settings) -> Settings:
+    """A loaded model finds each of a user's classes and functions by its name."""
+    sources: dict[str, Any] = {}
+    for choice in (choice for _, choice in settings.choices if choice.code):
+        source = choice.own.function if isinstance(choice.own, Function) else type(choice.own)
+        if sources.setdefault(choice.name, source) is not source:
+            raise InputError(f"Two descriptors are called {choice.name}. Give each its own name.")
+    return settings
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,6 @@ import os
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from citp_dask.cluster.job import Job
@@ -21,9 +20,11 @@ from citp_dask.matching.record import TrainingRecord
 from citp_dask.storage.stores import Location
 from citp_dask.training.faces import Faces, Images, align_faces
 from citp_dask.training.fit import fit_matchers
+from citp_dask.training.memory import check_memory
 from citp_dask.training.people import TrainingSet, check_people
 from citp_dask.training.settings import Config, make_settings
 from citp_dask.training.work import WorkStore, digest, open_work_store
+from citp_dask.version import __version__
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -36,6 +37,7 @@ def train(
     preset: str | None = None,
     *,
     config: Config = None,
+    descriptors: Any = None,
     seed: int | None = None,
     align: str | None = None,
     landmarks: Any = None,
@@ -52,6 +54,9 @@ def train(
         subjects in different lists are different people.
     preset, config
         "default", "paper" or "fast", and a TOML file or dictionary that changes its settings.
+    descriptors
+        In place of CITE, one or a list of: "cite", "lbp", "sift", "kmeans", "lfda", a `Descriptor`
+        of your own, or a function of a face and its side.
     seed, align
         0 and "auto", unless `config` says otherwise. "none" takes images as already registered.
     landmarks
@@ -64,7 +69,7 @@ def train(
     client
         Without one: the current client, else local threads.
     """
-    settings = make_settings(preset, config, seed=seed, align=align)
+    settings = make_settings(preset, config, descriptors=descriptors, seed=seed, align=align)
     with Job(client) as job:
         training = Training.plan(job, read_lists(pairs, landmarks), settings, skip_unusable)
         with open_work_store(job, work or temporary_store(training.key), bool(work)) as store:
@@ -126,6 +131,7 @@ class Training:
         return faces, usable(faces, self.lists)
 
     def run(self, work: WorkStore) -> Model:
+        check_memory(work.job, self.settings, sum(map(len, self.lists)))
         settings, (faces, lists) = self.settings, self.align(work)
         pairs = TrainingSet.of(faces, lists, settings.classifier.core_pairs, settings.seed)
         [matcher] = fit_matchers(work, pairs, [settings])
@@ -134,7 +140,7 @@ class Training:
         hashes = dict(zip(self.images.refs, self.images.hashes, strict=True))
         record = TrainingRecord(
             job=self.key,
-            version=version("citp-dask"),
+            version=__version__,
             pairs=len(pairs),
             people=len(set(pairs.people)),
             synthetic=bool(faces.synthetic[pairs.chips.index].all()),
@@ -142,6 +148,7 @@ class Training:
             image_hashes=frozenset(map(hashes.__getitem__, image_refs(lists))),
         )
         parts = matcher.descriptors, matcher.classifier, matcher.calibration
+        settings = Settings(**settings.model_dump())  # without the unfitted descriptors
         return Model(*parts, settings, record, self.images.detector)
 
 

@@ -4,11 +4,13 @@ import shutil
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 
 import citp_dask as citp
+from citp_dask.cli.main import main
 from citp_dask.inputs.lists import read_pairs
-from citp_dask.matching import model as model_module
+from citp_dask.matching import model_store
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +43,7 @@ def test_unseen_people_are_found_and_a_score_depends_on_two_images_only(either, 
 def test_a_saved_model_is_whole_and_holds_no_pickle_or_path(either, demo_data, tmp_path):
     either.save(tmp_path / "model.zarr")
     loaded, pairs = citp.Model.load(tmp_path / "model.zarr"), read_pairs(demo_data.test)[:3]
-    assert loaded.contents.digest() == either.identity
+    assert loaded.identity == either.identity
     assert (loaded.settings, loaded.record) == (either.settings, either.record)
     np.testing.assert_array_equal(scores(loaded, pairs), scores(either, pairs))
     assert pickle.loads(pickle.dumps(loaded)).identity == either.identity
@@ -71,7 +73,7 @@ def test_a_failed_save_leaves_what_was_there(model, other, tmp_path, monkeypatch
         raise OSError("No space left on device")
 
     model.save(tmp_path / "old.zarr")
-    monkeypatch.setattr(model_module, "write_contents", fill_the_disk)
+    monkeypatch.setattr(model_store, "write_contents", fill_the_disk)
     for name in ("old.zarr", "new.zarr"):
         with pytest.raises(OSError, match="No space"):
             other.save(tmp_path / name, overwrite=True)
@@ -115,3 +117,63 @@ def test_the_explanation_adds_up_to_the_cosine(model, demo_data):
     a, b = (model.templates([f], side)[0] / 1 for f, side in ((photo, "photo"), (sketch, "sketch")))
     cosine = a @ b / np.linalg.norm(a) / np.linalg.norm(b)
     assert model.explain(photo, sketch).sum() == pytest.approx(cosine, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("", '"zoom": 0.85', '"zoom": 0.95'),
+        ("", '"synthetic": true', '"synthetic": false'),
+        ("", '"train-', '"other-'),
+        ("", '"shapes": {', '"shapes": 3, "x": {'),
+        ("", '"identity"', '"other"'),
+        ("", '"attributes"', "attributes"),
+        ("projection_weights/", '"int8"', '"uint8"'),
+        ("state_int16/", '"int16"', '"uint16"'),
+        ("state_int32/", '"little"', '"big"'),
+    ],
+)
+def test_an_edited_model_is_refused(model, tmp_path, file, old, new):
+    model.save(tmp_path)
+    [path] = tmp_path.glob(f"*/{file}zarr.json")
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(citp.InputError, match="damaged"):
+        citp.Model.load(tmp_path)
+
+
+def test_a_model_is_one_file_that_unpacks_to_a_store(model, other, tmp_path):
+    file = tmp_path / "model.zip"
+    model.save(file)
+    model.save(file)
+    assert [path.name for path in tmp_path.iterdir()] == ["model.zip"]
+    assert not file.stat().st_mode & 0o077
+    shutil.unpack_archive(file, tmp_path / "folder")
+    by_hand = shutil.make_archive(tmp_path / "by hand", "zip", tmp_path, "folder")
+    for place in (file, tmp_path / "folder", by_hand):
+        assert citp.Model.load(place).identity == model.identity
+    assert model.identity in CliRunner().invoke(main, ["info", str(file)]).stdout
+    with pytest.raises(citp.InputError, match="different model"):
+        other.save(file)
+    other.save(file, overwrite=True)
+    assert citp.Model.load(file).identity == other.identity
+
+    file.write_bytes(file.read_bytes()[:-500])
+    with pytest.raises(citp.InputError, match=r"model\.zip is damaged"):
+        citp.Model.load(file)
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/mine.txt").write_text("mine")
+    notes = shutil.make_archive(tmp_path / "notes", "zip", tmp_path / "notes")
+    with pytest.raises(citp.InputError, match="is not a model"):
+        model.save(notes, overwrite=True)
+
+
+def test_a_model_without_names_keeps_its_identity(model, tmp_path):
+    name = model.record.subjects[0].encode()
+    for file, names in (("with.zip", True), ("without.zip", False)):
+        model.save(tmp_path / file, names=names)
+        assert (name in (tmp_path / file).read_bytes()) == names
+    loaded = citp.Model.load(tmp_path / "without.zip")
+    assert (loaded.identity, loaded.record.subjects) == (model.identity, ())
+    with pytest.raises(citp.InputError, match="overwrite"):
+        model.save(tmp_path / "with.zip", names=False)
