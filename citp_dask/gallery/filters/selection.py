@@ -39,8 +39,8 @@ class Filters:
             raise InputError(f'Give `age` with its day, as Age(30, on="2026-06-01"), not {age!r}.')
         if date_order not in (None, *ORDERS):
             raise InputError(f'date_order is "day-first" or "month-first", not {date_order!r}.')
-        on_people = (*parse_conditions(where), *([age] if age else []))
-        return cls(on_people, tuple(parse_conditions(photo_where)), date_order)
+        conditions, on_photos = tuple(parse_conditions(where)), tuple(parse_conditions(photo_where))
+        return cls((*conditions, age) if age else conditions, on_photos, date_order)
 
     @property
     def texts(self) -> list[str]:
