@@ -13,7 +13,6 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from importlib.metadata import version
 from typing import Any
 
 import zarr
@@ -38,6 +37,7 @@ from citp_dask.storage.stores import (
     open_group,
     resolve,
 )
+from citp_dask.version import __version__, source_digest
 
 logger = logging.getLogger(__name__)
 
@@ -49,8 +49,9 @@ _LEFTOVER = re.compile(rf"{_STAGE.pattern}\.lock|\.probe(-[0-9a-f]{{32}})+")
 
 
 def digest(*inputs: Any) -> str:
-    """Of JSON values and settings, and of this package's version."""
-    text = json.dumps([version("citp-dask"), inputs], sort_keys=True, default=BaseModel.model_dump)
+    """Of JSON values and settings, and of this package's version and code."""
+    code = __version__, source_digest()
+    text = json.dumps([code, inputs], sort_keys=True, default=BaseModel.model_dump)
     return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
