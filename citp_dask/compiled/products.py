@@ -3,10 +3,12 @@
 Integer sums do not depend on their order, so a result is the same in any batch and on any machine.
 """
 
+from typing import Any
+
 import numpy as np
 
 from citp_dask.compiled.jit import inlined, kernel
-from citp_dask.compiled.vectors import LANES, fill, lane_sum, multiply_add
+from citp_dask.compiled.vectors import LANES, fill, lane_sum, lane_sums, multiply_add, store
 
 STEP = 2 * LANES
 
@@ -39,12 +41,27 @@ def lay_out(weights: np.ndarray) -> np.ndarray:
 @inlined
 def dot(rows: np.ndarray, row: int, weights: np.ndarray, weight: int) -> int:
     """Row number `row` times weight vector number `weight`, counting through all leading axes."""
+    return lane_sum(dot_in_lanes(rows, row, weights, weight))
+
+
+@inlined
+def dot_in_lanes(rows: np.ndarray, row: int, weights: np.ndarray, weight: int) -> Any:
+    """A vector whose lanes add up to `dot`. Adding up many such vectors at once is quicker."""
     width, laid = rows.shape[-1], weights.shape[-1]
     x, w = row * width, weight * laid
     total = multiply_add(fill(0), rows, x + width - STEP, weights, w + laid - STEP)
+    if laid == 2 * STEP:  # the commonest width is spared the loop
+        return multiply_add(total, rows, x, weights, w)
     for at in range(0, laid - STEP, STEP):
         total = multiply_add(total, rows, x + at, weights, w + at)
-    return lane_sum(total)
+    return total
+
+
+@inlined
+def add_up_lanes(lanes: np.ndarray, count: int, sums: np.ndarray) -> None:
+    """Sums (n,) of the first `count` vectors of lanes (n, LANES). LANES divides n."""
+    for first in range(0, count, LANES):
+        store(sums, first, lane_sums(lanes, first * LANES))
 
 
 def inner_products(queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -60,6 +77,7 @@ def inner_products(queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 @kernel
 def _inner_products(queries: np.ndarray, rows: np.ndarray, products: np.ndarray) -> None:
+    """products (query, row) from queries (query, laid-out width) and rows (row, width)."""
     (n, width), laid = rows.shape, queries.shape[1]
     # Four rows far apart: they share each load of the query, and memory serves four streams faster.
     quarter = (n + 3) // 4

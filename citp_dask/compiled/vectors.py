@@ -48,6 +48,18 @@ def _shuffle(builder: Any, vector: Any, lanes: Any, second: Any = None) -> Any:
     return builder.shuffle_vector(vector, second or vector, mask)
 
 
+def _add_neighbours(builder: Any, vector: Any, second: Any = None) -> Any:
+    """The sums of lanes 0 and 1, 2 and 3 and so on, of 32 lanes in one vector or in two."""
+    even, odd = (_shuffle(builder, vector, range(i, 2 * LANES, 2), second) for i in (0, 1))
+    return builder.add(even, odd)
+
+
+def _add_products(builder: Any, total: Any, factors: Any) -> Any:
+    wide = ir.VectorType(ir.IntType(32), 2 * LANES)
+    products = builder.mul(*(builder.sext(factor, wide) for factor in factors))
+    return builder.add(total, _add_neighbours(builder, products))
+
+
 @intrinsic
 def load(_: Any, array: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
@@ -98,18 +110,54 @@ def multiply_add(_: Any, total: Any, x: Any, x_at: Any, w: Any, w_at: Any) -> An
     """Add 32 products of int8 or int16 elements, two to a lane (x86's pmaddwd or VNNI)."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        wide = ir.VectorType(ir.IntType(32), 2 * LANES)
         factors = [
             builder.load(_address(context, builder, kind, array, at, 2 * LANES), align=1)
             for kind, array, at in ((x, args[1], args[2]), (w, args[3], args[4]))
         ]
-        products = builder.mul(*(builder.sext(factor, wide) for factor in factors))
-        even, odd = (_shuffle(builder, products, range(i, 2 * LANES, 2)) for i in (0, 1))
-        return builder.add(args[0], builder.add(even, odd))
+        return _add_products(builder, args[0], factors)
 
     if x.layout == w.layout == "C" and {x.dtype, w.dtype} <= {types.int8, types.int16}:
         return INTEGERS(INTEGERS, x, types.intp, w, types.intp), emit
     return None
+
+
+@intrinsic
+def couple(_: Any, a: Any, b: Any) -> Any:
+    """Two vectors of int8 as one, in which each lane holds two int16: one from each."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        order = [lane + side for lane in range(LANES) for side in (0, LANES)]
+        both = _shuffle(builder, args[0], order, args[1])
+        wide = builder.sext(both, ir.VectorType(ir.IntType(16), 2 * LANES))
+        return builder.bitcast(wide, context.get_value_type(INTEGERS))
+
+    return INTEGERS(Vector(types.int8), Vector(types.int8)), emit
+
+
+@intrinsic
+def multiply_add_couples(_: Any, total: Any, a: Any, b: Any) -> Any:
+    """Add to each lane the two products of the couples in that lane."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        halves = ir.VectorType(ir.IntType(16), 2 * LANES)
+        return _add_products(builder, args[0], [builder.bitcast(arg, halves) for arg in args[1:]])
+
+    return INTEGERS(INTEGERS, INTEGERS, INTEGERS), emit
+
+
+@intrinsic
+def lane_sums(_: Any, array: Any, at: Any) -> Any:
+    """The `lane_sum` of each of 16 vectors that follow each other in an int32 array."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        first = _address(context, builder, array, args[0], args[1], LANES)
+        places = (builder.gep(first, [ir.IntType(32)(i)]) for i in range(LANES))
+        sums = [builder.load(place, align=1) for place in places]
+        while len(sums) > 1:
+            sums = [_add_neighbours(builder, *sums[i : i + 2]) for i in range(0, len(sums), 2)]
+        return sums[0]
+
+    return (INTEGERS(array, types.intp), emit) if array.dtype == types.int32 else None
 
 
 @intrinsic
@@ -156,6 +204,28 @@ def bits_below(_: Any, vectors: Any, limit: Any) -> Any:
         return builder.bitcast(whole, ir.IntType(64))
 
     return types.uint64(types.UniTuple(FLOATS, 4), FLOATS), emit
+
+
+@intrinsic
+def bits_equal(_: Any, array: Any, first: Any, second: Any) -> Any:
+    """One bit for each of 64 elements from `first` on: whether it equals that from `second` on."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        runs = (_address(context, builder, array, args[0], at, 64) for at in args[1:])
+        equal = builder.icmp_unsigned("==", *(builder.load(run, align=1) for run in runs))
+        return builder.bitcast(equal, ir.IntType(64))
+
+    return types.uint64(array, types.intp, types.intp), emit
+
+
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The place of the lowest bit that is set, in a word that is not zero."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.cttz(args[0], ir.IntType(1)(1))
+
+    return types.int64(types.uint64), emit
 
 
 @intrinsic

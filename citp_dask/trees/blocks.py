@@ -11,13 +11,24 @@ from functools import cache
 
 import numpy as np
 
-from citp_dask.compiled.jit import inlined, kernel
-from citp_dask.compiled.products import dot, lay_out
-from citp_dask.compiled.vectors import LANES, load, prefetch, store
+from citp_dask.compiled.jit import inlined, kernel, routine
+from citp_dask.compiled.products import add_up_lanes, dot_in_lanes, lay_out
+from citp_dask.compiled.vectors import (
+    LANES,
+    bits_equal,
+    couple,
+    fill,
+    load,
+    lowest_bit,
+    multiply_add_couples,
+    prefetch,
+    store,
+)
 from citp_dask.trees.nodes import NODE_ID, Finalists, Requests, Splits, Summaries
 
 Cells = dict[int, np.ndarray]
-EXACT_ROWS = 1024  # float32 holds a sum of this many int8 products exactly
+COUPLES = 64  # of rows, which are multiplied at once while they are in the fastest cache
+EXACT_ROWS = 2**16  # int32 holds a sum of this many int8 products
 GOLDEN = 0x9E3779B9  # multiples of it spread evenly over 32 bits
 CACHED_ROWS = 8192
 BATCH = 128
@@ -53,19 +64,13 @@ def summarize(
     rows: np.ndarray, start: int, cells: Cells, requests: Requests, width: int
 ) -> Summaries:
     """Each node's covariance block, as raw moments, and its screening rows."""
-    upper = triangle(2 * width + 1)
-    moments = np.zeros((len(requests.node), len(upper)), np.int64)
+    moments = np.zeros((len(requests.node), len(triangle(2 * width + 1))), np.int64)
     screens, counts = [np.empty((0, 2 * width), np.int8)], [0]
-    buffer = np.ones((EXACT_ROWS, 2 * width + 1), np.float32)
     for nodes, members, slots, draws in _members(start, cells, requests):
         members, starts, screened = _sort(members, slots, draws, requests.screen_limit[nodes])
-        for i, total in enumerate(moments[nodes]):
-            mine = members[starts[i] : starts[i + 1]]
-            screens.append(np.empty((screened[i], 2 * width), np.int8))
-            for at in range(0, len(mine), EXACT_ROWS):
-                z = buffer[: len(mine) - at]
-                _gather(rows, mine[at : at + EXACT_ROWS], z, screens[-1][at:])
-                _accumulate((z.T @ z).ravel(), upper, total)
+        _sum_moments(rows, members, starts, width, moments[nodes])
+        screens.append(np.empty((screened.sum(), 2 * width), np.int8))
+        _gather(rows, members, starts, screened, screens[-1])
         counts += screened.tolist()
     return Summaries(_narrowed(moments), np.concatenate(screens), np.cumsum(counts))
 
@@ -154,24 +159,34 @@ def _route(
     thresholds: np.ndarray,
     children: np.ndarray,
 ) -> None:
-    moving, right = np.empty(stop - start, np.uint32), np.empty(stop - start, np.uint8)
-    places = np.empty(stop - start, np.uint16)
+    """Move cells (side, row) of the rows from `start` to `stop` down one level, in place.
+
+    slots: (node id,), from `_slots`. weights: (split, side, laid-out width).
+    thresholds: (split * side,). children: (split,), the left ones.
+    """
+    moving, places = np.empty(stop - start, np.uint32), np.empty(stop - start, np.uint16)
+    lanes, sums = np.zeros((BATCH, LANES), np.int32), np.empty(BATCH, np.int32)
     for side in range(2):
         nodes, count = cells[side], np.uint64(0)
         for row in range(np.uint64(start), np.uint64(stop)):
             slot = slots[nodes[row]]
             moving[count], places[count] = row, slot - 1
             count += np.uint64(slot > 0)
-        for i in range(count):
-            split = np.uint32(2 * places[i] + side)
-            prefetch(rows, 2 * rows.shape[2] * (moving[i] + 4 * AHEAD))
-            right[i] = dot(rows, 2 * np.intp(moving[i]) + side, weights, split) > thresholds[split]
-        for i in range(count):
-            nodes[moving[i]] = children[places[i]] + right[i]
+        for first in range(0, np.intp(count), BATCH):
+            batch, splits = moving[first : min(first + BATCH, np.intp(count))], places[first:]
+            for i in range(len(batch)):
+                prefetch(rows, 2 * rows.shape[2] * (batch[i] + 4 * AHEAD))
+                vector = 2 * np.intp(batch[i]) + side
+                store(lanes, i * LANES, dot_in_lanes(rows, vector, weights, 2 * splits[i] + side))
+            add_up_lanes(lanes, len(batch), sums)
+            for i in range(len(batch)):
+                right = sums[i] > thresholds[np.uint32(2 * splits[i] + side)]
+                nodes[batch[i]] = children[splits[i]] + right
 
 
 @kernel
 def _count(cells: np.ndarray, positions: np.ndarray, joint: np.ndarray) -> None:
+    """Add cells (side, row) to joint (photo's position, sketch's), by positions (node id,)."""
     for row in range(cells.shape[1]):
         joint[positions[cells[0, row]], positions[cells[1, row]]] += 1
 
@@ -180,12 +195,25 @@ def _count(cells: np.ndarray, positions: np.ndarray, joint: np.ndarray) -> None:
 def _select(
     cells: np.ndarray, slot_of: np.ndarray, offsets: np.ndarray, limits: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    members, count = np.empty(cells.shape[1], np.uint32), np.uint64(0)
-    for row in range(cells.shape[1]):
-        node = cells[0, row]
-        draw = np.uint32(row * GOLDEN + offsets[node])
-        members[count] = row
-        count += np.uint64((node == cells[1, row]) & (draw < limits[node]))
+    """The rows that take part in a search, with their nodes' slots and their draws: (member,) each.
+
+    cells: (side, row). slot_of, offsets, limits: (node id,).
+    """
+    n = cells.shape[1]
+    members, count = np.empty(n, np.uint32), np.uint64(0)
+    for first in range(0, n, 64):
+        agreeing = np.uint64(0)
+        if first + 64 <= n:
+            agreeing = bits_equal(cells, first, n + first)
+        else:
+            for row in range(first, n):
+                agreeing |= np.uint64(cells[0, row] == cells[1, row]) << np.uint64(row - first)
+        while agreeing:
+            row = first + lowest_bit(agreeing)
+            agreeing &= agreeing - np.uint64(1)
+            node = cells[0, np.uint64(row)]
+            members[count] = row
+            count += np.uint64(np.uint32(row * GOLDEN + offsets[node]) < limits[node])
     slots, draws = np.empty(count, np.uint16), np.empty(count, np.uint32)
     for i in range(count):
         node = cells[0, members[i]]
@@ -197,7 +225,10 @@ def _select(
 def _sort(
     members: np.ndarray, slots: np.ndarray, draws: np.ndarray, screen_limits: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Members by node, screening rows first; where each node starts; its screening rows' count."""
+    """Members (member,) by node, with its screening rows first.
+
+    Also where each node starts, (node + 1,), and how many screening rows it has, (node,).
+    """
     nodes = len(screen_limits)
     groups, places = np.empty(len(members), np.uint32), np.zeros(2 * nodes + 1, np.int64)
     for i in range(len(members)):
@@ -236,21 +267,89 @@ def _copy(source: np.ndarray, origin: int, target: np.ndarray, start: int, lengt
 
 
 @kernel
-def _gather(rows: np.ndarray, members: np.ndarray, z: np.ndarray, screen: np.ndarray) -> None:
-    width = screen.shape[1] // 2
-    for i in range(len(members)):
-        for side in range(2):
-            source = (2 * np.intp(members[i]) + side) * rows.shape[2]
-            _copy(rows, source, z, i * z.shape[1] + side * width, width)
-            if i < len(screen):
-                _copy(rows, source, screen, (2 * i + side) * width, width)
-        _fetch_ahead(rows, members, i)
+def _gather(
+    rows: np.ndarray, members: np.ndarray, starts: np.ndarray, counts: np.ndarray, out: np.ndarray
+) -> None:
+    """Copy the first `counts` members of each node to out (row, 2 * width). See `_sort`."""
+    width, vector = out.shape[1] // 2, 0
+    for node in range(len(counts)):
+        for i in range(starts[node], starts[node] + counts[node]):
+            _fetch_ahead(rows, members, i)
+            for side in range(2):
+                source = (2 * np.intp(members[i]) + side) * rows.shape[2]
+                _copy(rows, source, out, vector * width, width)
+                vector += 1
 
 
 @kernel
-def _accumulate(gram: np.ndarray, upper: np.ndarray, total: np.ndarray) -> None:
-    for i in range(len(upper)):
-        total[i] += np.int64(gram[upper[i]])
+def _sum_moments(
+    rows: np.ndarray, members: np.ndarray, starts: np.ndarray, width: int, moments: np.ndarray
+) -> None:
+    """Add to moments (node, entry), from members (member,) and their nodes' starts (node + 1,)."""
+    size = 2 * width + 1
+    padded = -(-size // LANES) * LANES
+    z = np.zeros((COUPLES, padded + LANES), np.int32)
+    gram = np.empty((padded, padded), np.int32)
+    for node in range(len(moments)):
+        for start in range(starts[node], starts[node + 1], EXACT_ROWS):
+            stop = min(start + EXACT_ROWS, starts[node + 1])
+            gram[:] = 0
+            for first in range(start, stop, 2 * COUPLES):
+                count = min(2 * COUPLES, stop - first)
+                _couple_rows(rows, members, first, count, width, z)
+                _add_gram(z, (count + 1) // 2, size, gram)
+            entry = 0
+            for i in range(size):
+                for j in range(i, size):
+                    moments[node, entry] += gram[i, j]
+                    entry += 1
+
+
+@routine
+def _couple_rows(
+    rows: np.ndarray, members: np.ndarray, first: int, count: int, width: int, z: np.ndarray
+) -> None:
+    """Fill z (couple, column) with [photo, sketch, 1] of `count` members, two to a number."""
+    wide = rows.shape[2]
+    for c in range((count + 1) // 2):
+        i, j = first + 2 * c, first + min(2 * c + 1, count - 1)
+        _fetch_ahead(rows, members, i)
+        _fetch_ahead(rows, members, j)
+        for side in range(2):  # what spills past one side's end is overwritten by the next
+            a, b = (2 * np.intp(members[i]) + side) * wide, (2 * np.intp(members[j]) + side) * wide
+            for column in range(0, width, LANES):
+                at = min(column, wide - LANES)
+                both = couple(load(rows, a + at), load(rows, b + at))
+                store(z, c * z.shape[1] + side * width + at, both)
+        z[c, 2 * width] = 0x10001
+    if count % 2:  # the last row was coupled with itself, and counts once
+        for column in range(2 * width + 1):
+            z[count // 2, column] &= 0xFFFF
+
+
+@routine
+def _add_gram(z: np.ndarray, count: int, size: int, gram: np.ndarray) -> None:
+    """Add Z^T Z of `count` couples to gram's upper triangle, eight rows by LANES at a time."""
+    step = gram.shape[1]
+    for j in range(0, size, LANES):
+        for i in range(0, min(j + LANES, size), 8):
+            at = i * step + j
+            t0, t1 = load(gram, at), load(gram, at + step)
+            t2, t3 = load(gram, at + 2 * step), load(gram, at + 3 * step)
+            t4, t5 = load(gram, at + 4 * step), load(gram, at + 5 * step)
+            t6, t7 = load(gram, at + 6 * step), load(gram, at + 7 * step)
+            for c in range(count):
+                x, y = load(z, c * z.shape[1] + j), c * z.shape[1] + i
+                t0 = multiply_add_couples(t0, x, fill(z.flat[y]))
+                t1 = multiply_add_couples(t1, x, fill(z.flat[y + 1]))
+                t2 = multiply_add_couples(t2, x, fill(z.flat[y + 2]))
+                t3 = multiply_add_couples(t3, x, fill(z.flat[y + 3]))
+                t4 = multiply_add_couples(t4, x, fill(z.flat[y + 4]))
+                t5 = multiply_add_couples(t5, x, fill(z.flat[y + 5]))
+                t6 = multiply_add_couples(t6, x, fill(z.flat[y + 6]))
+                t7 = multiply_add_couples(t7, x, fill(z.flat[y + 7]))
+            for k, total in enumerate((t0, t1, t2, t3, t4, t5, t6, t7)):
+                store(gram, at + k * step, total)
 
 
 @kernel
@@ -263,22 +362,34 @@ def _count_bins(
     step: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    """In three loops a batch, so that projections never wait for a histogram's address."""
+    """Add the members to counts (node, finalist, photo bin, sketch bin).
+
+    members, slots: (member,). weights: (node, finalist, side, laid-out width).
+    lowest, step: (node * finalist * side,). Each step has its own loop over a batch, so that
+    projections never wait for a histogram's address.
+    """
     finalists, top = counts.shape[1], np.float32(counts.shape[2] - 1)
     size = 2 * finalists
-    above, steps = np.zeros(BATCH * size, np.float32), np.ones(BATCH * size, np.float32)
-    bins = np.empty(BATCH * size, np.uint8)
-    for start in range(0, len(members), BATCH):
-        batch = range(start, min(start + BATCH, len(members)))
+    at_once = max(2 * BATCH // size, 1)
+    room = -(-at_once * size // LANES) * LANES
+    lanes, sums = np.zeros((room, LANES), np.int32), np.empty(room, np.int32)
+    floors, steps = np.zeros(room, np.int32), np.ones(room, np.int32)
+    bins = np.empty(room, np.uint8)
+    for start in range(0, len(members), at_once):
+        batch = range(start, min(start + at_once, len(members)))
         for i in batch:
             _fetch_ahead(rows, members, i)
-            row, first = 2 * np.intp(members[i]), slots[i] * size
-            for k in range(size):
-                at, candidate = np.uint64((i - start) * size + k), np.uint64(first + k)
-                above[at] = dot(rows, row + (k & 1), weights, first + k) - lowest[candidate]
-                steps[at] = step[candidate]
-        for j in range(len(bins)):
-            bins[j] = np.int32(min(max(np.ceil(above[j] / steps[j]), np.float32(0)), top))
+            row, first, at = 2 * np.intp(members[i]), slots[i] * size, (i - start) * size
+            for k in range(0, size, 2):
+                for side in range(2):
+                    products = dot_in_lanes(rows, row + side, weights, first + k + side)
+                    store(lanes, (at + k + side) * LANES, products)
+                    place, candidate = np.uint64(at + k + side), np.uint64(first + k + side)
+                    floors[place], steps[place] = lowest[candidate], step[candidate]
+        add_up_lanes(lanes, room, sums)
+        for j in range(room):
+            above = np.float32(np.int32(sums[j] - floors[j])) / np.float32(steps[j])
+            bins[j] = np.int32(min(max(np.ceil(above), np.float32(0)), top))
         for i in batch:
             for f in range(finalists):
                 photo = np.uint64((i - start) * size + 2 * f)

@@ -123,6 +123,10 @@ def _orthonormalize(rows: np.ndarray, out: np.ndarray) -> None:
 def _solve(
     covariances: np.ndarray, subsets: np.ndarray, start: np.ndarray, ridge: float, out: np.ndarray
 ) -> None:
+    """Write out (problem, count, side, width), for subsets (problem, size) in their nodes' order.
+
+    covariances: (node, 2 * width, 2 * width). start: (count, size, LANES), the first guess.
+    """
     (problems, size), count, width = subsets.shape, len(start), out.shape[3]
     per_node = problems // len(covariances)
     square = np.empty((6, size, size, LANES), np.float32)

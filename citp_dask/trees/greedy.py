@@ -75,6 +75,10 @@ def _change(below: np.ndarray, a: int, cut: int, b: int, first: int, last: int) 
 def _replay(
     joint: np.ndarray, left: np.ndarray, span: np.ndarray, n_leaves: int, min_pairs: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The fields of `Replay`, with each split's gain in place of the information.
+
+    joint: (finest node, finest node). left: (node,). span: (node, 2), from `spans`.
+    """
     size, nodes = len(joint), len(left)
     below = np.zeros((2, size + 1, size + 1), np.int64)
     for i in range(size):

@@ -38,13 +38,19 @@ class Samples(Protocol):
 
 def interleave(photo: np.ndarray, sketch: np.ndarray) -> np.ndarray:
     """A block, (row, side, feature), from each side's int8 (row, feature)."""
-    block = np.zeros((len(photo), 2, max(photo.shape[1], sketch.shape[1], STEP)), np.int8)
+    block = empty_block(len(photo), max(photo.shape[1], sketch.shape[1]))
     for side, rows in enumerate((photo, sketch)):
-        whole_row = f"V{rows.shape[1]}"  # one copy a row, not one a number
-        block[:, side, : rows.shape[1]].view(whole_row)[:] = np.ascontiguousarray(rows).view(
-            whole_row
-        )
+        fill_side(block, side, rows)
     return block
+
+
+def empty_block(n_rows: int, width: int) -> np.ndarray:
+    return np.zeros((n_rows, 2, max(width, STEP)), np.int8)
+
+
+def fill_side(block: np.ndarray, side: int, rows: np.ndarray) -> None:
+    whole_row = f"V{rows.shape[1]}"  # one copy a row, not one a number
+    block[:, side, : rows.shape[1]].view(whole_row)[:] = np.ascontiguousarray(rows).view(whole_row)
 
 
 def grow_forest(

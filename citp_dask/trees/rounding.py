@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import dask
@@ -14,9 +15,10 @@ from citp_dask.cluster.job import Job, Node
 from citp_dask.compiled.jit import kernel
 from citp_dask.errors import InputError
 from citp_dask.storage.arrays import read_rows
-from citp_dask.trees.growth import Reader, interleave
+from citp_dask.trees.growth import Reader, empty_block, fill_side
 
 SCALE_ROWS = 8192
+PIECE_BYTES = 8 * 2**20
 COVERED = 0.999  # of a feature's values; the rest may be clipped, so outliers cost no precision
 
 
@@ -67,7 +69,7 @@ class ArraySamples:
 
     def block(self, job: Job, start: int, stop: int, home: int) -> Node | Reader:
         if all(isinstance(side, zarr.Array) for side in self.sides):
-            return partial(_read_block, self, start, stop)
+            return partial(_round_block, self.roundings, *self.sides, start, stop)
         parts = [side[start:stop] for side in self.sides]
         if any(map(dask.is_dask_collection, parts)):
             return job.adopt("read-pairs", dask.delayed(_round_block)(self.roundings, *parts))
@@ -76,12 +78,23 @@ class ArraySamples:
         return job.constant("read-pairs", _round_block(self.roundings, *parts), home)
 
 
-def _round_block(roundings: tuple[Rounding, Rounding], photo: Any, sketch: Any) -> np.ndarray:
-    return interleave(roundings[0].apply(photo), roundings[1].apply(sketch))
-
-
-def _read_block(samples: ArraySamples, start: int, stop: int) -> np.ndarray:
-    return _round_block(samples.roundings, *(_zarr_rows(x, start, stop) for x in samples.sides))
+def _round_block(
+    roundings: tuple[Rounding, Rounding],
+    photo: Any,
+    sketch: Any,
+    start: int = 0,
+    stop: int | None = None,
+) -> np.ndarray:
+    """Piece by piece, since fresh memory for whole copies would cost more than the rounding."""
+    stop = photo.shape[0] if stop is None else stop
+    block = empty_block(stop - start, max(photo.shape[1], sketch.shape[1]))
+    for side, (rounding, x) in enumerate(zip(roundings, (photo, sketch), strict=True)):
+        chunk = x.chunks[0] if isinstance(x, zarr.Array) else 1
+        step = chunk * -(-PIECE_BYTES // (chunk * x.shape[1] * x.dtype.itemsize))
+        for first, last in pairwise([start, *range(start - start % step + step, stop, step), stop]):
+            rows = _zarr_rows(x, first, last) if isinstance(x, zarr.Array) else x[first:last]
+            fill_side(block[first - start : last - start], side, rounding.apply(rows))
+    return block
 
 
 def _zarr_rows(x: zarr.Array, start: int, stop: int) -> np.ndarray:

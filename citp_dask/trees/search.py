@@ -109,6 +109,7 @@ def _margin(count: int, total: int) -> float:
 
 @kernel
 def _centre(moments: np.ndarray, upper: np.ndarray, out: np.ndarray) -> None:
+    """Covariances out (node, size, size) from raw moments (node, entry), at places `upper`."""
     size = out.shape[1]
     raw = np.empty((size + 1, size + 1))
     for node in range(len(out)):
@@ -218,7 +219,11 @@ def _grids(projected: np.ndarray, n_thresholds: int, lowest: np.ndarray, step: n
 
 @kernel
 def _best_thresholds(counts: np.ndarray, best: np.ndarray, information: np.ndarray) -> None:
-    """Eq. 3 by brute force; cumulative sums score all thresholds at once."""
+    """Eq. 3 by brute force; cumulative sums score all thresholds at once.
+
+    From counts (node, finalist, photo bin, sketch bin), it writes information (node,) and best
+    (node, 3): the finalist, the photo's threshold and the sketch's.
+    """
     bins = counts.shape[2]
     below, margins = np.zeros((bins + 1, bins + 1), np.int64), np.empty(bins)
     for node in range(len(counts)):

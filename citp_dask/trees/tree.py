@@ -97,7 +97,11 @@ def _descend(
     children: np.ndarray,
     codes: np.ndarray,
 ) -> None:
-    """A batch goes down level by level, so that no row waits for its own last step."""
+    """A batch goes down level by level, so that no row waits for its own last step.
+
+    Writes codes (row,), from rows (row, width), one side's weights (split, laid-out width) and
+    thresholds (split,), and children (split * 2,).
+    """
     active, splits = np.empty(BATCH, np.uint32), np.empty(BATCH, np.int32)
     for start in range(0, len(rows), BATCH):
         count = min(BATCH, len(rows) - start)

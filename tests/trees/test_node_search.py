@@ -57,7 +57,9 @@ def three_nodes(n, config, seed):
 
 @settings(max_examples=15)
 @given(
-    st.sampled_from([3, 18, 34, 70]), st.sets(st.integers(0, 6000), max_size=4), st.integers(0, 9)
+    st.sampled_from([3, 16, 18, 32, 34, 70]),
+    st.sets(st.integers(0, 6000), max_size=4),
+    st.integers(0, 9),
 )
 def test_reductions_equal_numpy_on_the_whole_array(width, borders, seed):
     config = EXHAUSTIVE.model_copy(update={"n_finalists": 3})
@@ -122,3 +124,12 @@ def test_screening_keeps_nearly_the_best_candidate():
         found.append(search.choose(requests, *passes(*sides, cells, requests, [], config)[1:]))
     assert np.all(found[0].information <= found[1].information * 1.01)
     assert np.all(found[0].information > found[1].information * 0.93)
+
+
+def test_moments_stay_exact_where_32_bits_would_overflow():
+    n = 2**17 + 3
+    rows = interleave(np.full((n, 2), -128, np.int8), np.full((n, 2), 127, np.int8))
+    requests = request(0, np.array([0]), np.array([1], np.uint64), np.array([n]), EXHAUSTIVE)
+    found = blocks.summarize(rows, 0, {0: np.zeros((2, n), np.uint16)}, requests, 2).moments
+    z = np.array([-128, -128, 127, 127, 1])
+    np.testing.assert_array_equal(found[0], n * np.outer(z, z)[np.triu_indices(5)])
