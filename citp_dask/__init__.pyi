@@ -1,7 +1,9 @@
 from . import plots as plots
 from .errors import CitpError as CitpError
 from .errors import InputError as InputError
+from .evaluation.comparison import compare as compare
 from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.evaluate_scores import evaluate_scores as evaluate_scores
 from .gallery.gallery import Gallery as Gallery
 from .inputs.folders import pair_folders as pair_folders
 from .inputs.lists import read_pairs as read_pairs

@@ -26,10 +26,10 @@ def command(out: Path, workers: int | None) -> None:
     echo("The demo's faces are synthetic: drawn by this program, of no real person.\n")
     from dask.system import CPU_COUNT
 
+    from citp_dask.cli.search_table import search_text
     from citp_dask.cli.tables import evaluation_text
     from citp_dask.cluster.connect import connect
     from citp_dask.demo.tour import OUTPUTS, free_folder, run_tour
-    from citp_dask.gallery.results import as_text as search_text
 
     folder = free_folder(out)
     with connect(workers=workers or min(CPU_COUNT, 4)) as client:

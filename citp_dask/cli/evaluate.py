@@ -1,19 +1,17 @@
 """citp evaluate"""
 
-import json
 from typing import Any
 
 import click
+import xarray as xr
 
-from citp_dask.cli.options import allow_synthetic, as_json, cluster_for, cluster_options
+from citp_dask.cli.options import allow_synthetic, cluster_for, cluster_options
 from citp_dask.cli.pair_options import PairSources, optional_pair_options
-from citp_dask.cli.tables import evaluation_text
-from citp_dask.cli.terminal import echo
+from citp_dask.cli.result_options import result_options
 from citp_dask.evaluation.evaluate import run_protocol
+from citp_dask.evaluation.files import Outputs
 from citp_dask.evaluation.protocol import Protocol
-from citp_dask.evaluation.summary import FARS
 from citp_dask.matching.model import Model
-from citp_dask.views import evaluation as views
 
 
 @click.command()
@@ -38,18 +36,8 @@ from citp_dask.views import evaluation as views
     metavar="DIR_OR_CSV",
     help="Strangers' photos. They enter the ranks, not the verification rates. Repeat for more.",
 )
-@click.option("--by", metavar="COLUMN", help="Break the results down by a metadata column.")
-@click.option(
-    "--far",
-    "fars",
-    multiple=True,
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    help="A further false-accept rate to measure at, such as 0.005.",
-)
-@click.option("--scores", metavar="FILE.csv", help="Write every comparison, for bob.bio.")
-@click.option("--report", metavar="FILE.html", help="Write a page with the tables and plots.")
 @allow_synthetic
-@as_json
+@result_options
 @cluster_options
 def command(
     model_store: str,
@@ -60,12 +48,10 @@ def command(
     distractors: tuple[str, ...],
     by: str | None,
     fars: tuple[float, ...],
-    scores: str | None,
-    report: str | None,
+    outputs: Outputs,
     allow_synthetic: bool,
-    as_json: bool,
     cluster: dict[str, Any],
-) -> None:
+) -> xr.Dataset:
     """Measure a model's accuracy on people that it has not seen."""
     if len(sources.lists) > 1:
         raise click.UsageError(
@@ -77,5 +63,4 @@ def command(
     )
     model = Model.load(model_store).accepting(allow_synthetic)
     with cluster_for(len(protocol.paths()), cluster) as client:
-        result = run_protocol(model, protocol, by, FARS + fars, scores, report, client)
-    echo(json.dumps(views.as_json(result), indent=2) if as_json else evaluation_text(result))
+        return run_protocol(model, protocol, by, fars, outputs, client)

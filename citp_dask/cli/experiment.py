@@ -28,6 +28,11 @@ from citp_dask.cluster.job import Job
 )
 @click.option("--only", multiple=True, metavar="NAME", help="Run this configuration or sweep.")
 @click.option("--only-split", multiple=True, type=int, metavar="N", help="Run this split.")
+@click.option(
+    "--against",
+    metavar="NAME",
+    help="Give each configuration's paired difference from this one.  [default: the first]",
+)
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="[default: 0]")
 @align_option()
 @click.option(
@@ -48,6 +53,7 @@ def command(
     split: tuple[tuple[str, str], ...],
     only: tuple[str, ...],
     only_split: tuple[int, ...],
+    against: str | None,
     seed: int,
     align: str,
     work: str | None,
@@ -63,9 +69,9 @@ def command(
     # `citp --help` imports every command, and these bring Matplotlib and scikit-image.
     from citp_dask.cli.tables import titled_table
     from citp_dask.studies.experiment import Data, Plan
-    from citp_dask.studies.results import summary_table
+    from citp_dask.studies.results import difference_table, summary_table
     from citp_dask.studies.specification import read_study
-    from citp_dask.views.study_tables import summary_cells
+    from citp_dask.views.study_tables import difference_cells, summary_cells
 
     if len(sources.lists) + sum(map(bool, (sources.folders, splits, split))) != 1:
         raise click.UsageError("Give one PAIRS.csv to draw splits from, or --splits, or --split.")
@@ -75,7 +81,7 @@ def command(
     data = Data(pairs, splits or split or None, *drawing, sources.landmarks, skip_unusable)
     # On local threads, so that bad input and a finished study need no cluster.
     with Job() as job:
-        plan = Plan.of(job, chosen, data, output, work)
+        plan = Plan.of(job, chosen, data, output, work, against)
     result = plan.earlier_result(overwrite)
     if result is None:
         with connect(**cluster) as client, Job(client) as job:
@@ -83,6 +89,9 @@ def command(
     echo(titled_table(result.title, summary_cells(summary_table(result))))
     spread = ", as mean ± standard deviation of the splits" * (result.sizes["split"] > 1)
     echo(f"In percent{spread}, with {result.confidence:.0%} intervals over subjects.")
+    if result.sizes["configuration"] > 1:
+        title = f"Paired differences from {result.against}, in points"
+        echo(f"\n{titled_table(title, difference_cells(difference_table(result)))}\n")
     if result.synthetic:
         echo("The faces are synthetic, so these figures say nothing about real ones.")
     echo(f"The tables, plots and Dataset are in {output}.")

@@ -16,6 +16,8 @@ COMMANDS = {
     "check": "check",
     "train": "train",
     "evaluate": "evaluate",
+    "evaluate-scores": "evaluate_scores",
+    "compare": "compare",
     "experiment": "experiment",
     "enroll": "enroll",
     "search": "search",

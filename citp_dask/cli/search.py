@@ -8,9 +8,9 @@ import click
 from citp_dask.cli.face_options import face_options, image_ref
 from citp_dask.cli.filter_options import filter_options
 from citp_dask.cli.options import allow_synthetic, as_json
+from citp_dask.cli.search_table import search_text
 from citp_dask.cli.terminal import echo
 from citp_dask.gallery.gallery import Gallery
-from citp_dask.gallery.results import as_text
 from citp_dask.views.search_wording import LEADS_NOTICE
 
 
@@ -56,4 +56,4 @@ def command(
         echo(json.dumps([search.to_dict() for search in searches], indent=2))
         echo(LEADS_NOTICE, err=True)
     else:
-        echo(as_text(searches))
+        echo(search_text(searches))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 from collections.abc import Sequence
 from itertools import compress
@@ -14,14 +15,15 @@ import xarray as xr
 from citp_dask.cluster.job import Job, Node
 from citp_dask.cluster.preflight import preflight
 from citp_dask.errors import ImageError
-from citp_dask.evaluation.files import write_report, write_scores
+from citp_dask.evaluation.files import Outputs
+from citp_dask.evaluation.misses import Pictures, with_miss_images
 from citp_dask.evaluation.protocol import Protocol
 from citp_dask.evaluation.scores import best_scores, encode
 from citp_dask.evaluation.summary import FARS, check_protocol, summarize_scores
 from citp_dask.inputs.batches import hash_files
 from citp_dask.inputs.records import Entry, listing
 from citp_dask.matching.model import Model, as_model
-from citp_dask.storage.outputs import check_outputs
+from citp_dask.metrics import schema
 from citp_dask.storage.stores import Location
 
 if TYPE_CHECKING:
@@ -45,6 +47,7 @@ def evaluate(
     landmarks: Any = None,
     scores: Location | None = None,
     report: Location | None = None,
+    output: Location | None = None,
     allow_synthetic: bool = False,
     client: Client | None = None,
 ) -> xr.Dataset:
@@ -67,8 +70,9 @@ def evaluate(
         The false-accept rates at which to measure.
     subjects, landmarks
         How subjects are named in the folders of `gallery` and `probes`; folders of landmark files.
-    scores, report
-        Where to write every comparison as a bob.bio CSV file, and an HTML page.
+    scores, report, output
+        Where to write every comparison as a bob.bio CSV file, an HTML page, and the result as
+        NetCDF.
     allow_synthetic
         Measure a model of the demo's faces on other images.
     client
@@ -76,7 +80,7 @@ def evaluate(
     """
     protocol = Protocol.read(pairs, gallery, probes, distractors, subjects, landmarks)
     model = as_model(model).accepting(allow_synthetic)
-    return run_protocol(model, protocol, by, fars, scores, report, client)
+    return run_protocol(model, protocol, by, fars, Outputs(scores, report, output), client)
 
 
 def run_protocol(
@@ -84,14 +88,13 @@ def run_protocol(
     protocol: Protocol,
     by: str | None,
     fars: Sequence[float],
-    scores: Location | None,
-    report: Location | None,
+    outputs: Outputs,
     client: Client | None,
 ) -> xr.Dataset:
     """`evaluate`, once the lists are read."""
     check_protocol(_subjects(protocol.probes), _people(protocol.gallery), fars)
     paths = protocol.paths()
-    check_outputs([scores, report], protocol.sources + paths)
+    outputs.check(protocol.sources + paths)
     groups = None if by is None else protocol.groups(by)
     with Job(client) as job:
         preflight(job, paths)
@@ -99,15 +102,17 @@ def run_protocol(
         protocol.check_files(model, hashes)
         protocol = protocol.with_true_strangers(hashes)
         node = job.constant("model", model)
-        result = _measure(job, node, model, protocol, groups, fars)
+        result, pictures = _measure(job, node, model, protocol, groups, fars)
+        contents = [str(hashes[entry.image.path]) for entry in protocol.probes]
+        result = result.assign_coords(schema.dataset(probe_sha256=schema.text(contents)).coords)
         if by is not None:
             result.attrs["by"] = by
-        if scores is not None:
-            write_scores(result, scores)
-        if report is not None:
-            shown = _usable_pairs(protocol, result.failures)[:_PAIRS_SHOWN]
+        tree = None
+        if outputs.report is not None and model.trees:
+            shown = _usable_pairs(protocol, json.loads(result.failures))[:_PAIRS_SHOWN]
             [codes] = job.compute([job.task("encode-examples", _first_tree_codes, node, shown)])
-            write_report(result, model, codes, report)
+            tree = model.trees[0].to_dataset(), model.settings.patterns[0].rings, codes
+    outputs.write(result, tree=tree, pictures=pictures)
     return result
 
 
@@ -118,7 +123,7 @@ def _measure(
     protocol: Protocol,
     groups: list[str] | None,
     fars: Sequence[float],
-) -> xr.Dataset:
+) -> tuple[xr.Dataset, Pictures]:
     def templates(entries: list[Entry], side: str) -> list[np.ndarray | ImageError]:
         return encode(job, node, [entry.image for entry in entries], side)
 
@@ -142,13 +147,17 @@ def _measure(
         fars=fars,
         stated_far=lambda values: model.far(values)[0],
     )
-    return result.assign_attrs(
+    # NetCDF stores only text and numbers as attributes.
+    result = result.assign_attrs(
         model=model.identity,
         preset=model.settings.preset,
-        synthetic=model.record.synthetic,
-        failures=failures,
-        skipped_distractors=skipped,
+        synthetic=int(model.record.synthetic),
+        failures=json.dumps(failures),
+        skipped_distractors=json.dumps(skipped),
     )
+    probes = list(zip(protocol.probes, sketches, strict=True))
+    references = list(zip(protocol.gallery + protocol.distractors, everyone, strict=True))
+    return with_miss_images(job, node, result, probes, references)
 
 
 def _failures(entries: list[Entry], templates: list[Any], kind: str) -> dict[str, str]:

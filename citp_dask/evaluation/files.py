@@ -1,34 +1,49 @@
-"""The files that an evaluation writes: its scores and its report."""
+"""The files that an evaluation writes, and reading a saved result."""
 
-import csv
-from itertools import repeat
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
-import numpy as np
 import xarray as xr
 
-from citp_dask.inputs.tables import as_text
-from citp_dask.matching.model import Model
-from citp_dask.storage.outputs import open_output, write_page
-from citp_dask.storage.stores import Location
-
-_BOB_COLUMNS = ("probe_key", "probe_template_id", "probe_subject_id", "bio_ref_subject_id", "score")
+from citp_dask.errors import InputError
+from citp_dask.evaluation.bob_files import write_scores
+from citp_dask.storage.outputs import check_outputs, open_output, write_page
+from citp_dask.storage.stores import Location, filesystem
 
 
-def write_scores(result: xr.Dataset, location: Location) -> None:
-    """One row per comparison, as bob.bio.base reads them; a failed comparison scores nan."""
-    references = [as_text(name) for name in result.reference.values]
-    probes = zip(result.probe.values, result.probe_subject.values, result.score.values, strict=True)
-    with open_output(location, "utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(_BOB_COLUMNS)
-        for number, (key, subject, scores) in enumerate(probes):
-            labels = map(repeat, (as_text(key), number, as_text(subject)))
-            writer.writerows(zip(*labels, references, scores.tolist(), strict=False))
+class Outputs(NamedTuple):
+    """Where to write a score file, a page and a NetCDF file. None is one that is not wanted."""
+
+    scores: Location | None
+    report: Location | None
+    output: Location | None
+
+    def check(self, inputs: Iterable[Location]) -> None:
+        check_outputs(self, inputs)
+
+    def write(self, result: xr.Dataset, **page: Any) -> None:
+        """`page` goes to `evaluation_page`."""
+        if self.output is not None:
+            # HDF5 reads back what it has written, so the draft is opened for both.
+            with open_output(self.output) as draft, open(draft.name, "r+b") as file:
+                result.to_netcdf(file, engine="h5netcdf")
+        if self.scores is not None:
+            write_scores(result, self.scores)
+        if self.report is not None:
+            from citp_dask.views.evaluation_page import evaluation_page  # It is slow to import.
+
+            write_page(self.report, evaluation_page(result, **page))
 
 
-def write_report(result: xr.Dataset, model: Model, codes: np.ndarray, location: Location) -> None:
-    """One page. `codes` are the first tree's of some test pairs, (n_pairs, 2, height, width)."""
-    from citp_dask.views.evaluation_page import evaluation_page  # Matplotlib is slow to import
-
-    tree, radii = model.trees[0].to_dataset(), model.settings.patterns[0].rings
-    write_page(location, evaluation_page(result, tree, radii, codes))
+def read_result(location: Location) -> xr.Dataset:
+    """A result that was saved as NetCDF, without its matrices."""
+    fs, path = filesystem(location)
+    if not fs.isfile(path):
+        raise InputError(f"{location}: there is no such file.")
+    with fs.open(path) as file:
+        try:
+            return xr.load_dataset(file, drop_variables=["score", "is_impostor"])
+        except (ValueError, OSError) as error:
+            raise InputError(
+                f"{location} is not a whole NetCDF file. Save a result with --output."
+            ) from error

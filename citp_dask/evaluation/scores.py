@@ -1,7 +1,8 @@
 """The Dask tasks of an evaluation: encode the images, and compare the templates."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, product
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from citp_dask.inputs.records import ImageRef
 from citp_dask.matching.model import Model
 
 _IMAGES_PER_TASK = 12
-_TEMPLATES_PER_TASK = 1024
+_SKETCHES_PER_TASK, _PHOTOS_PER_TASK = 128, 1024
 
 
 def encode(
@@ -36,27 +37,36 @@ def best_scores(
 
     ``columns`` is (n_photos,). A cell is NaN if the sketch or all of the column's photos failed.
     """
-    scores = np.full((columns.max() + 1, len(sketches)), np.nan)
-    rows, usable = _succeeded(sketches), _succeeded(photos)
-    if rows:
-        probes = job.constant("sketch-templates", np.array([sketches[i] for i in rows]))
-        batches = batched(usable, _TEMPLATES_PER_TASK)
-        nodes = [
-            job.task("compare-templates", _compare, model, probes, [photos[i] for i in batch])
-            for batch in batches
+    scores = np.full((len(sketches), columns.max() + 1), np.nan)
+
+    def parts(name: str, templates: Sequence[Any], size: int) -> list[tuple[np.ndarray, Node]]:
+        return [
+            (np.array(batch), job.constant(name, tuple(templates[i] for i in batch)))
+            for batch in batched(_succeeded(templates), size)
         ]
-        for batch, block in zip(batches, job.stream(nodes, "compare"), strict=True):
-            for column, row in zip(columns[batch], block.T, strict=True):
-                scores[column, rows] = np.fmax(scores[column, rows], row)
-    return scores.T
+
+    # Small tiles keep the scores that are on their way far smaller than the matrix.
+    tiles = list(
+        product(
+            parts("sketch-templates", sketches, _SKETCHES_PER_TASK),
+            parts("photo-templates", photos, _PHOTOS_PER_TASK),
+        )
+    )
+    nodes = [job.task("compare-templates", _compare, model, a, b) for (_, a), (_, b) in tiles]
+    for ((rows, _), (batch, _)), block in zip(tiles, job.stream(nodes, "compare"), strict=True):
+        places = rows[:, None] * scores.shape[1] + columns[batch]
+        np.fmax.at(scores.ravel(), places.ravel(), block.ravel())
+    return scores
 
 
 def _encode(model: Model, images: Sequence[ImageRef], side: str) -> list[np.ndarray | ImageError]:
     return [r if isinstance(r, ImageError) else r.template for r in model.encode(images, side)]
 
 
-def _compare(model: Model, sketches: np.ndarray, photos: list[np.ndarray]) -> np.ndarray:
-    return model.compare(sketches, np.array(photos))
+def _compare(
+    model: Model, sketches: Sequence[np.ndarray], photos: Sequence[np.ndarray]
+) -> np.ndarray:
+    return model.compare(np.array(sketches), np.array(photos))
 
 
 def _succeeded(templates: Sequence[np.ndarray | ImageError]) -> list[int]:

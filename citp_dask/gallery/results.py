@@ -1,6 +1,6 @@
-"""What enrolments and searches return, and how it reads in a terminal."""
+"""What enrolments and searches return."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -8,11 +8,7 @@ from citp_dask.faces.chips import Face
 from citp_dask.gallery.store.records import Record
 from citp_dask.views.search_wording import (
     FAR_TOO_LOW,
-    LEADS_NOTICE,
     NONE_STANDS_OUT,
-    far_text,
-    people_text,
-    strangers_text,
 )
 
 # A candidate stands out if at most one search in twenty would throw up so good a stranger.
@@ -132,34 +128,3 @@ class Search:
             "cautions": self.cautions,
             **asdict(self.coverage),
         }
-
-
-def as_text(searches: Sequence[Search]) -> str:
-    """A table for each search, then the caution that holds for all."""
-    return "\n\n".join([*map(_table, searches), LEADS_NOTICE])
-
-
-def _table(search: Search) -> str:
-    rows = [["Rank", "Subject", "Score", "FAR", "Strangers expected", ""]]
-    for rank, one in enumerate(search.candidates, 1):
-        metadata = [f"{name}={value}" for name, value in one.record.metadata.items() if value]
-        figures = far_text(one.far, one.far_is_bound), strangers_text(one.expected_strangers)
-        cells = [str(rank), one.record.subject, f"{one.score:.3f}", *figures, "  ".join(metadata)]
-        rows.append(list(map(_printable, cells)))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "  ".join(f"{cell:{side}{n}}" for cell, side, n in zip(row, "><>>><", widths, strict=True))
-        for row in (rows if search.candidates else [])
-    ]
-    coverage = search.coverage
-    lines = [
-        _printable(search.probe),
-        people_text(coverage.searched, coverage.filtered_out, coverage.failed_to_enroll),
-        *map(str.rstrip, lines),
-    ]
-    return "\n".join(lines + [one for one in search.cautions if one not in coverage.warnings])
-
-
-def _printable(text: str) -> str:
-    """A line break or terminal escape in a record must not pass for part of the table."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

@@ -4,6 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
+from citp_dask.metrics.blocks import row_blocks
+from citp_dask.metrics.verification import is_impostor
+
 
 def genuine_scores(scores: np.ndarray, mates: np.ndarray) -> np.ndarray:
     """Each probe's score with its own subject, (n_probes,); NaN if that failed or is absent.
@@ -22,6 +25,25 @@ def probe_ranks(scores: np.ndarray, mates: np.ndarray) -> np.ndarray:
     genuine = genuine_scores(scores, mates)
     ranks = np.count_nonzero(scores >= genuine[:, None], axis=1)
     return np.where(np.isnan(genuine), np.inf, ranks)
+
+
+def rivals(scores: np.ndarray, mates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The column and the score of each probe's best match with another person; or -1 and NaN."""
+    columns, best = np.empty(len(scores), int), np.empty(len(scores))
+    for rows in row_blocks(scores):
+        others = np.where(is_impostor(scores[rows], mates[rows]), scores[rows], np.nan)
+        best[rows] = np.fmax.reduce(others, axis=1)
+        columns[rows] = np.argmax(others == best[rows, None], axis=1)
+    return np.where(np.isnan(best), -1, columns), best
+
+
+def worst_misses(ranks: np.ndarray, rival_scores: np.ndarray, most: int) -> np.ndarray:
+    """The probes whose subject stands furthest down the list, leaving out those that failed.
+
+    Among equal ranks, the probe with the stronger rival comes first.
+    """
+    missed = np.flatnonzero(np.isfinite(ranks) & (ranks > 1))
+    return missed[np.lexsort((-rival_scores[missed], -ranks[missed]))][:most]
 
 
 def share_within(values: np.ndarray, limits: ArrayLike) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -54,6 +55,7 @@ def experiment(
     train_size: float | None = None,
     only: str | Sequence[str] = (),
     only_splits: Sequence[int] = (),
+    against: str | None = None,
     seed: int = 0,
     align: str = "auto",
     landmarks: Any = None,
@@ -78,6 +80,8 @@ def experiment(
         In place of those: a folder of train-N.csv and test-N.csv, or [(train, test), ...].
     only, only_splits
         Run just these configurations or sweeps, and just the splits with these numbers.
+    against
+        The configuration from which the tables give paired differences; by default the first.
     seed
         Of the splits, and of the configurations that have none of their own.
     align, landmarks, skip_unusable
@@ -93,7 +97,7 @@ def experiment(
     chosen = read_study(study, [only] if isinstance(only, str) else only, seed, align)
     data = Data(pairs, splits, n_splits, train_size, only_splits, seed, landmarks, skip_unusable)
     with Job(client) as job:
-        plan = Plan.of(job, chosen, data, output, work)
+        plan = Plan.of(job, chosen, data, output, work, against)
         earlier = plan.earlier_result(overwrite)
         return plan.run(job) if earlier is None else earlier
 
@@ -150,14 +154,27 @@ class Plan:
     skip_unusable: bool
     output: str | None
     work: Location | None
+    against: str
 
     @classmethod
     def of(
-        cls, job: Job, study: Study, data: Data, output: Location | None, work: Location | None
+        cls,
+        job: Job,
+        study: Study,
+        data: Data,
+        output: Location | None,
+        work: Location | None,
+        against: str | None,
     ) -> Plan:
+        names = [each.name for each in study.configurations]
+        if against is not None and against not in names:
+            raise InputError(
+                f"There is no configuration {against} to compare with. Those to be run are:\n"
+                f"{listing(names)}"
+            )
         splits, images = data.read(job, study.configurations[0].settings.align)
         folder = None if output is None else resolve(output)
-        plan = cls(study, splits, images, data.skip_unusable, folder, work)
+        plan = cls(study, splits, images, data.skip_unusable, folder, work, against or names[0])
         if folder and is_within(folder, plan.store):
             raise InputError("The output folder cannot be the work store, or lie in it.")
         check_work_store(plan.store)
@@ -186,7 +203,9 @@ class Plan:
 
     def earlier_result(self, overwrite: bool) -> xr.Dataset | None:
         """The result, if the output folder has it already."""
-        result = earlier_result(self.output, self.key, overwrite) if self.output else None
+        if not self.output:
+            return None
+        result = earlier_result(self.output, self.key, self.against, overwrite)
         if result is not None and not self.work:
             discard(self.store)
         return result
@@ -196,12 +215,15 @@ class Plan:
             faces = self._align(work)
             runs = [self._runs(split, faces) for split in self.splits]
             score_runs(work, [run for split in runs for run in split])
+            failures = {self.images.refs[i].path: why for i, why in faces.failures.items()}
+            # NetCDF stores only text and numbers as attributes.
             result = summarize_runs(work, runs).assign_attrs(
                 title=self.study.title,
                 job=self.key,
                 version=version("citp-dask"),
-                synthetic=bool(faces.synthetic.all()),
-                failures={self.images.refs[i].path: why for i, why in faces.failures.items()},
+                synthetic=int(faces.synthetic.all()),
+                failures=json.dumps(failures),
+                against=self.against,
             )
             if self.output:
                 write_results(result, self.output)

@@ -1,6 +1,7 @@
 """A study's output folder: its Dataset, tables and plots."""
 
 import hashlib
+import json
 import logging
 from typing import Any
 
@@ -13,24 +14,32 @@ from citp_dask.inputs.tables import write_csv
 from citp_dask.storage.deleting import delete_file
 from citp_dask.storage.outputs import check_outputs, open_output, write_page
 from citp_dask.storage.publishing import check_dataset_target, publish_dataset
-from citp_dask.storage.stores import is_vacant, kind_of, mark, open_group
-from citp_dask.studies.results import split_table, summary_table
+from citp_dask.storage.stores import is_vacant, kind_of, mark, marks, open_group
+from citp_dask.studies.results import difference_table, split_table, summary_table
 from citp_dask.views import studies
-from citp_dask.views.study_tables import as_latex, split_cells, summary_cells
+from citp_dask.views.study_tables import as_latex, difference_cells, split_cells, summary_cells
 
 logger = logging.getLogger(__name__)
 
 KIND, VERSION = "study", 1
 STORE = "results.zarr"
-TABLES = {"summary": (summary_table, summary_cells), "splits": (split_table, split_cells)}
+TABLES = {
+    "summary": (summary_table, summary_cells),
+    "splits": (split_table, split_cells),
+    "differences": (difference_table, difference_cells),
+}
+_STORE_ATTRIBUTES = (*marks(KIND, VERSION), "arrays", "files")
 FILES = (
     *(f"{table}.{suffix}" for table in TABLES for suffix in ("csv", "tex")),
     *(f"{plot}.{suffix}" for plot in ("roc", "cmc", "sweeps") for suffix in ("png", "pdf")),
 )
 
 
-def earlier_result(folder: str, key: str, overwrite: bool) -> xr.Dataset | None:
-    """The finished result of the job `key`. Refuses a folder where anything else would be lost."""
+def earlier_result(folder: str, key: str, against: str, overwrite: bool) -> xr.Dataset | None:
+    """The finished result of the job `key`. Refuses a folder where anything else would be lost.
+
+    If its differences were taken against another configuration, the tables are written again.
+    """
     store = f"{folder}/{STORE}"
     check_outputs([f"{folder}/{name}" for name in FILES], [])
     check_dataset_target(store, KIND)
@@ -41,7 +50,14 @@ def earlier_result(folder: str, key: str, overwrite: bool) -> xr.Dataset | None:
                 f"{folder} holds the results of a different study. Choose another folder, or "
                 "replace them with --overwrite (overwrite=True in Python)."
             )
-        return xr.open_zarr(group.store, consolidated=False, chunks=None).load()
+        if "against" in group.attrs:  # Otherwise it is from citp-dask 0.1, and is made again.
+            result = xr.open_zarr(group.store, consolidated=False, chunks=None).load()
+            kept = {name: v for name, v in result.attrs.items() if name not in _STORE_ATTRIBUTES}
+            result = result.drop_encoding().drop_attrs(deep=False).assign_attrs(kept)
+            if result.against != against:
+                result.attrs["against"] = against
+                write_results(result, folder)
+            return result
     own = _own_files(store)
     if taken := [n for n in FILES if n not in own and not is_vacant(f"{folder}/{n}")]:
         raise InputError(f"{folder} has a {taken[0]} that is not a study's. Choose another folder.")
@@ -51,17 +67,20 @@ def earlier_result(folder: str, key: str, overwrite: bool) -> xr.Dataset | None:
 def write_results(result: xr.Dataset, folder: str) -> None:
     """The store is marked last, so a folder with a finished store has all its files."""
     store, figures = f"{folder}/{STORE}", studies.figures(result)
-    names = [name for name in FILES if name.partition(".")[0] in (*TABLES, *figures)]
+    tables = [n for n in TABLES if n != "differences" or result.sizes["configuration"] > 1]
+    names = [name for name in FILES if name.partition(".")[0] in (*tables, *figures)]
     earlier = _own_files(store)
 
     def write(group: zarr.Group) -> None:
-        listed = result.assign_attrs(files=earlier | dict.fromkeys(names, ""))
+        listed = result.assign_attrs(files=json.dumps(earlier | dict.fromkeys(names, "")))
         listed.to_zarr(group.store, mode="a", consolidated=False)
 
     publish_dataset(store, KIND, VERSION, write, finished=False)
-    for name, (tabulate, cells) in TABLES.items():
+    for name in tables:
+        tabulate, cells = TABLES[name]
         table = tabulate(result)
-        write_csv(table.round(6), f"{folder}/{name}.csv")
+        rounded = table.round(dict.fromkeys(table.columns.difference(["p_value"]), 6))
+        write_csv(rounded, f"{folder}/{name}.csv")
         write_page(f"{folder}/{name}.tex", as_latex(cells(table)))
     for name, figure in figures.items():
         for suffix in ("png", "pdf"):
@@ -73,7 +92,7 @@ def write_results(result: xr.Dataset, folder: str) -> None:
         else:
             logger.warning("%s is not of this study. It may have been edited, so it stays.", path)
     files = {name: _sha256(f"{folder}/{name}") for name in names}
-    mark(open_group(store, "r+"), KIND, VERSION, files=files)
+    mark(open_group(store, "r+"), KIND, VERSION, files=json.dumps(files))
 
 
 def _own_files(store: str) -> dict[str, str]:
@@ -81,8 +100,11 @@ def _own_files(store: str) -> dict[str, str]:
     if kind_of(store) is None:
         return {}
     attributes: Any = open_group(store).attrs
+    if "files" in attributes:
+        return json.loads(attributes["files"])  # It is text, so that the store converts to NetCDF.
     # citp-dask 0.1 listed no files. A store with no job was stopped before it had written any.
-    return attributes.get("files", dict.fromkeys(FILES, "") if "job" in attributes else {})
+    names = [name for name in FILES if not name.startswith("differences")]
+    return dict.fromkeys(names, "") if "job" in attributes else {}
 
 
 def _sha256(path: str) -> str:

@@ -1,24 +1,26 @@
 """A study's error rates as one Dataset, and as tables."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 import zarr
 
+from citp_dask.evaluation.comparison import compare
 from citp_dask.evaluation.summary import summarize_scores
 from citp_dask.inputs.batches import batched
+from citp_dask.metrics import schema
 from citp_dask.studies.running import Run, Trial, read_scores
 from citp_dask.studies.specification import Configuration
 from citp_dask.training.work import WorkStore
 
 KEPT = (
-    *("rank1", "rank_k", "rank_k_interval", "vr_at_far", "vr_at_far_interval", "threshold"),
-    *("eer", "eer_interval", "cmc", "probes", "failed_probes", "impostors"),
+    *(*schema.RATES, *schema.INTERVAL.values(), *schema.RESAMPLED.values()),
+    *("rank1", "threshold", "cmc", "probes", "failed_probes", "impostors"),
     *("genuine_score", "probe_rank"),
 )
+TABULATED = ("vr_at_far_0.001", "vr_at_far_0.01", "rank1", "rank10", "rank50", "eer")
 # Splits have different corners, so all their ROC curves are read at these rates.
 ROC_FARS = np.array([float(f"{far:.3g}") for far in np.logspace(-5, 0, 101)])
 
@@ -55,20 +57,14 @@ def summarize_runs(work: WorkStore, runs: Sequence[Sequence[Run]]) -> xr.Dataset
 
 def split_table(result: xr.Dataset) -> pd.DataFrame:
     """A row for each configuration, split and measure: the rate, and its interval's ends."""
-    measures: dict[str, tuple[str, dict[str, Any]]] = {
-        "vr_at_far_0.001": ("vr_at_far", {"far": 0.001}),
-        "vr_at_far_0.01": ("vr_at_far", {"far": 0.01}),
-        "rank1": ("rank_k", {"k": 1}),
-        "rank10": ("rank_k", {"k": 10}),
-        "rank50": ("rank_k", {"k": 50}),
-        "eer": ("eer", {}),
-    }
+    known = schema.measures(result)
+    measures = {measure: known[measure] for measure in TABULATED}
     counts = result[["training_pairs", "probes", "failed_probes"]]
     parts = [
         counts.assign(
             rate=result[name].sel(where, drop=True),
-            low=result[f"{name}_interval"].sel(where | {"bound": "low"}, drop=True),
-            high=result[f"{name}_interval"].sel(where | {"bound": "high"}, drop=True),
+            low=result[schema.INTERVAL[name]].sel(where | {"bound": "low"}, drop=True),
+            high=result[schema.INTERVAL[name]].sel(where | {"bound": "high"}, drop=True),
         ).expand_dims(measure=[measure])
         for measure, (name, where) in measures.items()
     ]
@@ -86,6 +82,16 @@ def summary_table(result: xr.Dataset) -> pd.DataFrame:
     rates = {name: ("rate", name) for name in ("mean", "std", "min", "max")}
     ends = {name: (name, "mean") for name in ("low", "high")}
     return groups.agg(**rates, **ends, splits=("rate", "size")).reset_index()
+
+
+def difference_table(result: xr.Dataset) -> pd.DataFrame:
+    """A row for each other configuration and measure: its paired difference from `against`."""
+    against = result.attrs["against"]
+    found = compare(result.drop_sel(configuration=against), result.sel(configuration=against))
+    ends = found.difference_interval.to_dataset("bound")
+    figures = ends.assign(found[["difference", "p_value"]]).sel(measure=list(TABULATED))
+    table = figures.to_dataframe(["configuration", "measure"]).reset_index().assign(against=against)
+    return table[["configuration", "against", "measure", "difference", "low", "high", "p_value"]]
 
 
 def _summarize(group: zarr.Group, probes: list[str], references: list[str]) -> xr.Dataset:

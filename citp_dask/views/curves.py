@@ -1,5 +1,6 @@
 """Plots of an evaluation. Each draws on `ax`, or on a new figure, and returns the axis."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullFormatter
 from scipy.special import ndtr, ndtri
 
+from citp_dask.metrics.blocks import row_blocks
 from citp_dask.views.figures import axis_or_new
 
 _PERCENT = FuncFormatter(lambda value, _: f"{100 * value:g}%")
@@ -48,6 +50,20 @@ def cmc(result: xr.Dataset, ax: Axes | None = None, **style: Any) -> Axes:
     return _finish(ax, style)
 
 
+def open_set(result: xr.Dataset, ax: Axes | None = None, **style: Any) -> Axes:
+    """Missed identifications against false ones, with a bar for each measured rate's interval."""
+    ax, searches = axis_or_new(ax), max(int(result.non_mated_searches), 1)
+    fpirs = result.fnir_fpir.values.clip(0.5 / searches)  # A log axis cannot show zero.
+    [line] = ax.step(fpirs, result.fnir, where="post", **style)
+    ends = result.fnir_at_fpir_interval.sel(fpir=result.fpir * searches >= 1)
+    ax.vlines(ends.fpir, *ends.values.T, color=line.get_color(), alpha=0.35, linewidth=5)
+    ax.set(xscale="log", xlabel="False-positive identification rate (FPIR)")
+    ax.set_ylabel("False-negative identification rate (FNIR)")
+    ax.xaxis.set_major_formatter(_PERCENT)
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    return _finish(ax, style)
+
+
 def gallery_size(result: xr.Dataset, ax: Axes | None = None) -> Axes:
     """The expected rank-k rates against the number of people in the gallery."""
     ax = axis_or_new(ax)
@@ -62,23 +78,32 @@ def gallery_size(result: xr.Dataset, ax: Axes | None = None) -> Axes:
 def scores(result: xr.Dataset, ax: Axes | None = None, bins: int = 50) -> Axes:
     """The distributions of genuine, impostor and distractor scores, each of area 1."""
     ax = axis_or_new(ax)
-    matrix = result.score.values
-    parts = {
-        "Impostors": matrix[result.is_impostor.values],
-        "Distractors": matrix[:, result.is_distractor.values].ravel(),
-        "Genuine": result.genuine_score.values,
-    }
-    parts = {label: values[~np.isnan(values)] for label, values in parts.items()}
-    parts = {label: values for label, values in parts.items() if len(values)}
-    extremes = [end for values in parts.values() for end in (values.min(), values.max())]
+    extremes = [(values.min(), values.max()) for _, values in _score_parts(result)]
     edges = np.histogram_bin_edges(extremes, bins)
-    for label, values in parts.items():
-        density, _ = np.histogram(values, bins, range=(edges[0], edges[-1]), density=True)
-        ax.stairs(density, edges, fill=True, alpha=0.55, label=f"{label} ({len(values):,})")
+    counts = {label: np.zeros(bins, int) for label in ("Impostors", "Distractors", "Genuine")}
+    for label, values in _score_parts(result):
+        counts[label] += np.histogram(values, bins, range=(edges[0], edges[-1]))[0]
+    for label, each in counts.items():
+        if total := each.sum():
+            density = each / total / np.diff(edges)
+            ax.stairs(density, edges, fill=True, alpha=0.55, label=f"{label} ({total:,})")
     ax.set(xlabel="Score", ylabel="Density")
-    if parts:
+    if extremes:
         ax.legend()
     return ax
+
+
+def _score_parts(result: xr.Dataset) -> Iterator[tuple[str, np.ndarray]]:
+    """The finite scores of each kind, a few rows at a time."""
+    matrix, is_impostor = result.score.values, result.is_impostor.values
+    for rows in row_blocks(matrix):
+        for label, values in (
+            ("Impostors", matrix[rows][is_impostor[rows]]),
+            ("Distractors", matrix[rows][:, result.is_distractor.values]),
+            ("Genuine", result.genuine_score.values[rows]),
+        ):
+            if len(finite := values[np.isfinite(values)]):
+                yield label, finite
 
 
 def _corners(result: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """An evaluation's Dataset as JSON, and as the tables and sentences that readers see."""
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,11 +8,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from citp_dask.metrics import schema
+
 
 def as_json(result: xr.Dataset) -> dict[str, Any]:
     """The figures without the curves and scores. What could not be measured is None."""
     summary = _rates(result) | {
         "threshold": _keyed(result.threshold),
+        "fpir_threshold": _keyed(result.fpir_threshold),
+        "non_mated_searches": int(result.non_mated_searches),
         "gallery_size": result.sizes["reference"],
         "distractors": int(result.is_distractor.sum()),
         "impostors": int(result.impostors),
@@ -23,9 +28,20 @@ def as_json(result: xr.Dataset) -> dict[str, Any]:
     if "group" in result.dims:
         summary["groups"] = {
             name: _rates(group) | {"false_accepts": _keyed(group.false_accepts)}
-            for name, group in _groups(result)
+            for name, group in schema.groups(result).items()
         }
-    return summary | result.attrs
+    return summary | attributes(result)
+
+
+def attributes(result: xr.Dataset) -> dict[str, Any]:
+    """The attributes, with the types that they had to give up to be stored as NetCDF."""
+    read: dict[str, Any] = {
+        "confidence": float,
+        "synthetic": bool,
+        "failures": json.loads,
+        "skipped_distractors": json.loads,
+    }
+    return {name: read.get(name, str)(value) for name, value in result.attrs.items()}
 
 
 def tables(result: xr.Dataset) -> dict[str, pd.DataFrame]:
@@ -37,6 +53,9 @@ def tables(result: xr.Dataset) -> dict[str, pd.DataFrame]:
         "Expected identification rate by gallery size": by_size.add_prefix("Rank ")
         .rename(index="{:,}".format)
         .reset_index(names="People"),
+        _open_set_title(result): pd.DataFrame(
+            list(_open_set(result)), columns=["Measure", "Rate", confidence]
+        ),
     }
     if "observed_far" in result:
         observed = result.observed_far.dropna("far").to_series()
@@ -46,8 +65,35 @@ def tables(result: xr.Dataset) -> dict[str, pd.DataFrame]:
         )
     if "group" in result.dims:
         title = f"By {result.attrs.get('by', 'group')}, with {confidence}s"
-        found[title] = pd.DataFrame([_group_row(*item) for item in _groups(result)])
+        found[title] = pd.DataFrame([_group_row(*item) for item in schema.groups(result).items()])
     return {title: table for title, table in found.items() if len(table)}
+
+
+def misses(result: xr.Dataset) -> pd.DataFrame:
+    """A row for each of the worst misses, the worst first."""
+    names = ["probe_subject", "probe_rank", "genuine_score", "rival", "rival_score"]
+    chosen = result.miss.values if "miss" in result.dims else np.array([], int)
+    return pd.DataFrame({name: result[name].values[chosen] for name in ["probe", *names]})
+
+
+def comparison_json(comparison: xr.Dataset) -> dict[str, Any]:
+    """Each measure's figures."""
+    return {
+        measure: {name: _keyed(each) for name, each in comparison.sel(measure=measure).items()}
+        for measure in comparison.measure.values
+    }
+
+
+def comparison_cells(comparison: xr.Dataset) -> pd.DataFrame:
+    """A row of formatted text for each measure."""
+    confidence = f"{comparison.confidence:.0%} interval"
+    rows = []
+    for name in comparison.measure.values:
+        at = comparison.sel(measure=name)
+        difference = f"{100 * float(at.difference):+.2f}", _range(at.difference_interval)
+        p_value = f"{float(at.p_value):.2g}"
+        rows.append([name, _percent(at.rate), _percent(at.other_rate), *difference, p_value])
+    return pd.DataFrame(rows, columns=["Measure", "First", "Second", "Difference", confidence, "p"])
 
 
 def headline(result: xr.Dataset) -> str:
@@ -64,9 +110,10 @@ def notices(result: xr.Dataset) -> list[str]:
     if result.attrs.get("synthetic"):
         lines.append("The model learned from synthetic faces: this says nothing about real ones.")
     if failed := int(result.failed_probes):
-        lines.append(f"Sketches counted as failures, for want of a usable image: {failed:,}.")
+        lack = "a usable image" if "model" in result.attrs else "a score with their mate"
+        lines.append(f"Sketches counted as failures, for want of {lack}: {failed:,}.")
     if unmated := result.sizes["probe"] - int(result.probes):
-        lines.append(f"Sketches of people with no photo, used as impostors only: {unmated:,}.")
+        lines.append(f"Sketches of people with no photo, used only for false matches: {unmated:,}.")
     if "observed_far" in result:
         # With fewer false accepts expected, a factor of two is chance.
         excess = (result.observed_far / result.far).where(result.far * result.impostors >= 10)
@@ -91,6 +138,20 @@ def _measures(result: xr.Dataset) -> Iterable[tuple[str, str, str]]:
     yield "Equal error rate", _percent(result.eer), _range(result.eer_interval)
 
 
+def _open_set_title(result: xr.Dataset) -> str:
+    is_absent = result.probe_rank.isnull() & result.rival_score.notnull()
+    kind = "for people with no photo" if is_absent.any() else "with the mate left out"
+    return f"Open-set identification, from {int(result.non_mated_searches):,} searches {kind}"
+
+
+def _open_set(result: xr.Dataset) -> Iterable[tuple[str, str, str]]:
+    for fpir in result.fpir.values:
+        at = result.sel(fpir=fpir)
+        remark = " (too few searches to resolve)" if fpir * result.non_mated_searches < 1 else ""
+        name = f"Missed at {_short(fpir)} FPIR{remark}"
+        yield name, _percent(at.fnir_at_fpir), _range(at.fnir_at_fpir_interval)
+
+
 def _group_row(name: str, group: xr.Dataset) -> dict[str, str]:
     at = group.sel(k=1).sel(far=0.001, method="nearest")
     return {
@@ -104,26 +165,19 @@ def _group_row(name: str, group: xr.Dataset) -> dict[str, str]:
     }
 
 
-def _groups(result: xr.Dataset) -> list[tuple[str, xr.Dataset]]:
-    names = {name: name[6:] for name in map(str, result.data_vars) if name.startswith("group_")}
-    table = result[list(names)].rename(names)
-    return [(name, table.sel(group=name)) for name in table.group.values]
-
-
 def _rates(result: xr.Dataset) -> dict[str, Any]:
-    names = ["rank1", "vr_at_far", "probes", "failed_probes", "rank_k", "eer"]
-    intervals = ["rank_k_interval", "vr_at_far_interval", "eer_interval"]
-    return {name: _keyed(result[name]) for name in names + intervals}
+    names = ["rank1", "probes", "failed_probes", *schema.RATES, *schema.INTERVAL.values()]
+    return {name: _keyed(result[name]) for name in names}
 
 
 def _keyed(array: xr.DataArray) -> Any:
     """Nested dicts by coordinate; an interval is a list of its two ends."""
     if array.ndim == 0:
-        return None if np.isnan(array) else array.item()
+        return array.item() if np.isfinite(array) else None
     if array.dims == ("bound",):
         return array.values.tolist()
     return {
-        np.format_float_positional(key, trim="-"): _keyed(part)
+        schema.plain(key): _keyed(part)
         for key, part in zip(array[array.dims[0]].values, array, strict=True)
     }
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 
 from citp_dask.errors import InputError
-from citp_dask.views.figures import axis_or_new
+from citp_dask.views.figures import axis_or_new, literal
 
 _PERCENT = FuncFormatter(lambda value, _: f"{100 * value:g}%")
 _LINES = ("-", "--", ":", "-.")  # one for each round of the ten colours
@@ -50,10 +50,10 @@ def sweep(result: xr.Dataset, name: str = "", ax: Axes | None = None, far: float
     ax.errorbar(places, mean, spans, fmt="o-" if ordered else "o", capsize=3)
     if ordered and 0 < 10 * places[0] <= places[-1]:
         ax.set_xscale("log")
-    ax.set_xticks(places, map(_literal, labels))
+    ax.set_xticks(places, map(literal, labels))
     ax.xaxis.set_minor_locator(NullLocator())
     ax.margins(x=0.05 if ordered else 0.25)
-    ax.set(title=_literal(name), xlabel=_literal(parameter))
+    ax.set(title=literal(name), xlabel=literal(parameter))
     ax.set_ylabel(f"Verification rate at {100 * far:g}% FAR")
     return _finish(ax)
 
@@ -73,7 +73,7 @@ def figures(result: xr.Dataset) -> dict[str, Figure]:
         for place, name in enumerate(names, 1):
             sweep(result, name, made["sweeps"].add_subplot(rows, columns, place))
     for figure in made.values():
-        figure.suptitle(_literal(result.title) + " (synthetic faces)" * result.synthetic)
+        figure.suptitle(literal(result.title) + " (synthetic faces)" * result.synthetic)
     return made
 
 
@@ -85,7 +85,7 @@ def _curves(rates: xr.DataArray, along: str, ax: Axes | None) -> Axes:
         band = curves.min(axis=0), curves.max(axis=0)
         ax.fill_between(rates[along], *band, color=f"C{number}", alpha=0.15, linewidth=0)
     ax.set_xscale("log")
-    names = map(_literal, rates.configuration.values)
+    names = map(literal, rates.configuration.values)
     ax.legend(lines, list(names), loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
     return _finish(ax)
 
@@ -95,8 +95,3 @@ def _finish(ax: Axes) -> Axes:
     ax.set_ylim(top=min(ax.get_ylim()[1], 1.005))
     ax.grid(True, alpha=0.3)
     return ax
-
-
-def _literal(text: str) -> str:
-    """Matplotlib would read what is between two dollar signs as a formula."""
-    return text.replace("$", r"\$")

@@ -29,12 +29,20 @@ _LATEX = str.maketrans(
 def summary_cells(summary: pd.DataFrame) -> pd.DataFrame:
     """Mean ± standard deviation over the splits, and the mean interval."""
     spread = (" ± " + _percent(summary["std"])).where(summary.splits > 1, "")
-    return _wide(summary, _percent(summary["mean"]) + spread, ["configuration"])
+    return _wide(summary, _percent(summary["mean"]) + spread + _ends(summary), ["configuration"])
 
 
 def split_cells(splits: pd.DataFrame) -> pd.DataFrame:
     """Each split's rates and their intervals."""
-    return _wide(splits, _percent(splits.rate), ["configuration", "split"])
+    return _wide(splits, _percent(splits.rate) + _ends(splits), ["configuration", "split"])
+
+
+def difference_cells(differences: pd.DataFrame) -> pd.DataFrame:
+    """Each paired difference in points, its interval and its p-value."""
+    signed = (100 * differences.difference).map("{:+.2f}".format)
+    p_values = differences.p_value.map(lambda p: "p < 0.001" if p < 0.001 else f"p = {p:.2g}")
+    cells = signed + _ends(differences, " to ") + ", " + p_values
+    return _wide(differences, cells, ["configuration"])
 
 
 def as_latex(cells: pd.DataFrame) -> str:
@@ -49,8 +57,11 @@ def as_latex(cells: pd.DataFrame) -> str:
     )
 
 
-def _wide(table: pd.DataFrame, rates: pd.Series, keys: list[str]) -> pd.DataFrame:
-    cells = rates + " (" + _percent(table.low) + "-" + _percent(table.high) + ")"
+def _ends(table: pd.DataFrame, between: str = "-") -> pd.Series:
+    return " (" + _percent(table.low) + between + _percent(table.high) + ")"
+
+
+def _wide(table: pd.DataFrame, cells: pd.Series, keys: list[str]) -> pd.DataFrame:
     wide = table[keys].drop_duplicates().rename(columns=str.capitalize).reset_index(drop=True)
     return wide.assign(
         **{heading: cells[table.measure == name].to_numpy() for name, heading in HEADINGS.items()}

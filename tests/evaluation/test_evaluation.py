@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 import logging
 import shutil
@@ -9,12 +10,14 @@ import pandas as pd
 import pytest
 import xarray as xr
 from click.testing import CliRunner
+from matplotlib.figure import Figure
 from PIL import Image, PngImagePlugin
 
-from citp_dask import InputError, evaluate
+from citp_dask import InputError, compare, evaluate, evaluate_scores, plots
 from citp_dask.cli.main import main
 from citp_dask.inputs.lists import read_pairs
 from citp_dask.inputs.records import Entry, ImageRef
+from citp_dask.views.html import data_url
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +66,49 @@ def test_workers_give_the_same_result(model, demo_data, result, client):
     xr.testing.assert_identical(evaluate(model, demo_data.test, by="Sex", client=client), result)
 
 
+def test_tiles_of_any_size_give_the_same_scores(model, pairs, result, monkeypatch):
+    monkeypatch.setattr("citp_dask.evaluation.scores._SKETCHES_PER_TASK", 3)
+    monkeypatch.setattr("citp_dask.evaluation.scores._PHOTOS_PER_TASK", 2)
+    np.testing.assert_array_equal(evaluate(model, pairs[:7]).score, result.score[:7, :7])
+
+
+def test_the_worst_misses_show_the_photos_that_gave_the_scores(model, pairs, result, tmp_path):
+    # The first sketch is put down to a subject whose two photos are of other people.
+    order = np.argsort(-result.score.values[0])
+    first, better, worse, other = (pairs[i].photo for i in order[[0, 5, 9, 3]])
+    gallery = [Entry("b", other), Entry("a", worse), Entry("a", better), Entry("b", first)]
+    probes = [Entry("a", pairs[0].sketch)]
+    found = evaluate(model, gallery=gallery, probes=probes, report=tmp_path / "report.html")
+    shown = [pairs[0].sketch, better, first]
+    assert found.miss_image.values.tolist() == [[image.path for image in shown]]
+    faces = [model.face(image, thumbnail=True).thumbnail for image in shown]
+    page = (tmp_path / "report.html").read_text()
+    places = [page.index(data_url(face, "image/jpeg")) for face in faces]
+    assert places == sorted(places)
+    for drawn, face in zip(plots.misses(found, Figure().subplots()).images, faces, strict=True):
+        assert np.abs(drawn.get_array() - np.array(Image.open(io.BytesIO(face)), int)).mean() < 1
+
+
+@pytest.mark.parametrize("engine", ["h5netcdf", "scipy"])
+def test_a_result_reads_back_from_netcdf(model, pairs, result, tmp_path, engine):
+    rows = [replace(pairs[0], sketch=broken(tmp_path)), replace(pairs[1], photo=pairs[2].photo)]
+    missed = evaluate(model, [*rows, replace(pairs[3], subject="é", photo=pairs[1].photo)])
+    assert "miss_image" in missed
+    for each in (result, missed):
+        each.to_netcdf(tmp_path / "result.nc", engine=engine)
+        xr.testing.assert_identical(xr.load_dataset(tmp_path / "result.nc"), each)
+
+
+def test_a_models_scores_give_its_result_and_other_sketches_are_refused(model, pairs, result):
+    again = evaluate_scores(result.score)
+    for name in ("vr_at_far_interval", "fnir_at_fpir_interval", "rank_k", "roc"):
+        xr.testing.assert_equal(again[name], result[name])
+    assert not compare(result, again).difference.any()
+    swapped = [replace(pairs[0], sketch=pairs[2].sketch), pairs[1]]
+    with pytest.raises(InputError, match="not on the same probes"):
+        compare(evaluate(model, pairs[:2]), evaluate(model, swapped))
+
+
 def test_a_subject_gets_its_best_photo_and_a_file_counts_once(model, pairs, result):
     rows = [
         *pairs[:3],
@@ -90,7 +136,7 @@ def test_failed_images_count_as_failures(model, pairs, result, tmp_path, caplog)
     assert (found.probes, found.failed_probes, found.sizes["reference"]) == (8, 2, 8)
     assert found.cmc.max() == found.roc.max() == 6 / 8
     np.testing.assert_array_equal(found.score[2:, 2:], result.score[2:8, 2:8])
-    assert list(found.failures) == [bad.path]
+    assert list(json.loads(found.failures)) == [bad.path]
     assert bad.path in caplog.text
     assert bad.path in (tmp_path / "report.html").read_text()
 
@@ -112,7 +158,7 @@ def test_distractors_join_the_ranks_but_not_the_verification_rates(model, pairs,
     found = evaluate(model, tested, distractors=strangers)
     assert found.is_distractor.values.tolist() == [False] * 5 + [True] * 2
     assert found.probe_rank[0] > alone.probe_rank[0]
-    assert list(found.skipped_distractors) == [str(tmp_path / "broken.png")]
+    assert list(json.loads(found.skipped_distractors)) == [str(tmp_path / "broken.png")]
     for name in ("vr_at_far", "vr_at_far_interval", "threshold", "eer", "observed_far"):
         xr.testing.assert_equal(found[name], alone[name])
 
@@ -201,4 +247,4 @@ def test_with_the_detector_a_blank_fails_and_folders_give_distractors(
     rows = [replace(pairs[0], sketch=ImageRef(str(tmp_path / "blank.png"))), *pairs[1:4]]
     found = evaluate(model, rows, distractors=tmp_path / "more", allow_synthetic=True)
     assert (found.probes, found.failed_probes, found.is_distractor.sum()) == (4, 1, 2)
-    assert "no face" in found.failures[str(tmp_path / "blank.png")]
+    assert "no face" in json.loads(found.failures)[str(tmp_path / "blank.png")]

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from citp_dask.gallery.results import as_text
+from citp_dask.cli.search_table import search_text
 from citp_dask.gallery.strangers import expected_strangers
 from tests.gallery.people import entries
 
@@ -43,7 +43,9 @@ def test_a_search_says_when_nobody_stands_out(gallery, pairs):
     present, absent = searches[:20], searches[20:]
     assert sum(search.stands_out for search in present) >= 10
     assert sum(search.stands_out for search in absent) <= 2
-    assert as_text(searches).count("No candidate") == sum(not one.stands_out for one in searches)
+    assert search_text(searches).count("No candidate") == sum(
+        not one.stands_out for one in searches
+    )
 
 
 def test_a_search_says_when_far_is_too_low_for_the_gallery(gallery, pairs):
@@ -52,5 +54,5 @@ def test_a_search_says_when_far_is_too_low_for_the_gallery(gallery, pairs):
     for far, warned in (0.2, False), (1e-4, True):
         candidates = [replace(candidate, far=far) for candidate in search.candidates]
         assert (
-            "than the FAR implies" in as_text([replace(search, candidates=candidates)])
+            "than the FAR implies" in search_text([replace(search, candidates=candidates)])
         ) == warned

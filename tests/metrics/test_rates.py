@@ -14,6 +14,7 @@ from citp_dask.metrics.identification import (
     expected_rank_k,
     genuine_scores,
     probe_ranks,
+    rivals,
     share_within,
 )
 from citp_dask.metrics.verification import Impostors, equal_error_rate
@@ -47,6 +48,11 @@ def test_ranks_and_rates_follow_their_definitions(case, far):
         for g, rivals in zip(genuine, others, strict=True)
     ]
     assert probe_ranks(scores, mates).tolist() == ranks
+    columns, best = rivals(scores, mates)
+    highest = [max((s for s in row if not math.isnan(s)), default=np.nan) for row in others]
+    np.testing.assert_array_equal(best, highest)
+    np.testing.assert_array_equal(genuine_scores(scores, columns), highest)
+    assert not np.any((columns == mates) & (mates >= 0))
 
     ordered = sorted((s for row in others for s in row if not math.isnan(s)), reverse=True)
     if ordered:
@@ -60,6 +66,22 @@ def test_ranks_and_rates_follow_their_definitions(case, far):
             for t in range(-2, 4)
         ]
         assert equal_error_rate(fars) == pytest.approx(min(errors))
+
+
+@pytest.mark.parametrize("decimals", [0, 2, 3, 15])
+def test_counts_and_thresholds_stay_exact_where_impostors_are_thinned(decimals):
+    rng = np.random.default_rng(0)
+    scores = (rng.standard_normal((700, 600)) + np.linspace(0, 3, 700)[:, None]).round(decimals)
+    scores[:250:2], scores[5, 9], scores[7, 3] = np.nan, np.inf, -np.inf
+    mates = rng.integers(-1, 600, 700)
+    ordered = np.sort(scores[~np.isnan(scores) & (mates[:, None] != np.arange(600))])[::-1]
+    impostors, fars = Impostors.of(scores, mates), np.append(rng.random(20), [1e-7, 0.9999999])
+    assert len(impostors.cells) < len(impostors) / 20
+    thresholds = ordered[(fars * len(ordered)).astype(int)]
+    np.testing.assert_array_equal(impostors.threshold(fars), thresholds)
+    assert impostors.count_from(thresholds).tolist() == [np.sum(ordered >= t) for t in thresholds]
+    np.testing.assert_array_equal(impostors.scores[:2048], ordered[:2048])
+    np.testing.assert_array_equal(scores.ravel()[impostors.cells], impostors.scores)
 
 
 def test_threshold_is_not_moved_by_rounding():

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 import xarray as xr
 from click.testing import CliRunner
 from PIL import Image
+from scipy.stats import binomtest
 
 import citp_dask as citp
 from citp_dask.cli.main import main
@@ -82,6 +84,43 @@ def test_the_folder_holds_the_dataset_tables_and_plots(result, folder):
             assert np.asarray(image).std() > 10
 
 
+def test_a_study_reads_back_from_netcdf(result, lists, folder, tmp_path):
+    reopened = citp.experiment(STUDY, splits=[lists], output=folder / "out", work=folder / "work")
+    xr.testing.assert_identical(reopened, result)
+    stored = xr.load_dataset(folder / "out/results.zarr", engine="zarr", consolidated=False)
+    for each in (result, reopened, stored):
+        each.to_netcdf(tmp_path / "study.nc")
+        xr.testing.assert_identical(xr.load_dataset(tmp_path / "study.nc"), each)
+
+
+def test_differences_are_paired_against_the_chosen_configuration(result, lists, folder, tmp_path):
+    shutil.copytree(folder / "out", out := tmp_path / "out")
+    assert set(pd.read_csv(out / "differences.csv").against) == {"paper (1, 8)"}
+    citp.experiment(STUDY, splits=[lists], output=out, against="fast (12)")
+    table = pd.read_csv(out / "differences.csv").query("measure == 'rank1'")
+    assert len(table) == 5
+    hits = result.probe_rank.squeeze("split") == 1
+    for row in table.itertuples():
+        gains = hits.sel(configuration=row.configuration) * 1 - hits.sel(configuration="fast (12)")
+        wins, differing = int((gains > 0).sum()), int(abs(gains).sum())
+        assert row.difference == pytest.approx(float(gains.mean()), abs=1e-6)
+        assert row.p_value == pytest.approx(binomtest(wins, differing).pvalue if differing else 1)
+        assert f"{100 * row.difference:+.2f} (" in (out / "differences.tex").read_text()
+
+
+def test_people_who_are_tested_in_several_splits_count_once(lists):
+    study = {"configurations": {"LBP": LBP, "SIFT": {"baseline": "sift", "distance": "euclidean"}}}
+    result = citp.experiment(study, splits=[lists, lists, (lists[0], lists[1][:9])])
+
+    def compared(splits):
+        chosen = result.sel(split=splits)
+        return citp.compare(chosen.sel(configuration="LBP"), chosen.sel(configuration="SIFT"))
+
+    xr.testing.assert_allclose(compared([0, 1]), compared(0))
+    means = result.rank1.mean("split").values
+    assert compared([0, 1, 2]).difference.sel(measure="rank1") == pytest.approx(means[0] - means[1])
+
+
 def test_another_study_reuses_finished_scores_and_forests(result, lists, folder, monkeypatch):
     shutil.copytree(folder / "work", work := folder / "copy")
     tested, scores = [], running._scores
@@ -136,7 +175,7 @@ def test_an_unusable_test_image_fails_and_an_unusable_training_image_stops(demo_
     assert result.probes.values.tolist() == [10, 6]
     assert result.failed_probes.values.tolist() == [2, 0]
     assert result.cmc.isel(rank=-1).values.tolist() == [0.8, 1]
-    assert len(result.failures) == 2
+    assert len(json.loads(result.failures)) == 2
     with pytest.raises(citp.InputError, match=r"(?s)photo\.png.*--skip-unusable"):
         citp.experiment(LBP_STUDY, splits=[(frame[:10], frame[10:])])
     skipped = citp.experiment(LBP_STUDY, splits=[(frame[:10], frame[10:])], skip_unusable=True)
@@ -177,6 +216,7 @@ def test_the_command_takes_a_folder_of_splits_and_keeps_names_as_text(demo_data,
         (["figure5"], "Give one PAIRS.csv"),
         (["figure9", "PAIRS"], "no study figure9"),
         (["figure5", "PAIRS", "--only", "HOG"], "no configuration HOG"),
+        (["figure5", "PAIRS", "--against", "HOG"], "no configuration HOG to compare"),
         (["figure5", "PAIRS", "--only-split", "5"], "no split 5"),
         (["figure5", "PAIRS", "--train-size", "29"], "30 people, of whom 29"),
         (["figure5", "--split", "PAIRS", "PAIRS"], "30 subjects in both"),

@@ -1,5 +1,8 @@
+import json
+
 import numpy as np
 import pytest
+import xarray as xr
 from matplotlib.figure import Figure
 
 from citp_dask import plots
@@ -41,6 +44,7 @@ def test_curves_pass_through_the_reported_rates(result, ax):
     for plot, x, y in [
         (plots.roc, 0.01, rate),
         (plots.det, 0.01, 1 - rate),
+        (plots.open_set, 0.1, result.fnir_at_fpir.sel(fpir=0.1)),
         (plots.cmc, 1, result.rank1),
     ]:
         xs, ys = plot(result, ax, label="CITP").lines[-1].get_data()
@@ -52,6 +56,13 @@ def test_curves_pass_through_the_reported_rates(result, ax):
 def test_score_distributions_count_every_score_once(result, ax):
     labels = plots.scores(result, ax).get_legend_handles_labels()[1]
     assert labels == [f"Impostors ({29 * 29})", f"Distractors ({29 * 10})", "Genuine (29)"]
+
+
+def test_misses_need_images_unless_there_are_none(result, ax):
+    with pytest.raises(InputError, match="no images"):
+        plots.misses(result, ax)
+    perfect = summarize_scores(np.eye(2), ["a", "b"], ["a", "b"])
+    assert plots.misses(perfect, ax).texts[0].get_text() == "No sketch was beaten."
 
 
 def test_a_tree_is_drawn_with_each_split_between_its_children(tree, ax):
@@ -81,11 +92,14 @@ def test_filters_point_along_their_weights(tree, ax):
 
 
 def test_the_page_keeps_names_as_text_and_takes_a_tree_of_one_leaf(result, tree):
-    named = result.assign_attrs(by=MARKUP, failures={MARKUP: MARKUP})
-    page = evaluation_page(named, tree.truncated(1).to_dataset(), [1], np.zeros((1, 2, 8, 6), int))
+    named = result.assign_attrs(by=MARKUP, failures=json.dumps({MARKUP: MARKUP}))
+    named = named.assign(rival=xr.full_like(named.rival, MARKUP))
+    page = evaluation_page(
+        named, (tree.truncated(1).to_dataset(), [1], np.zeros((1, 2, 8, 6), int))
+    )
     assert "<script" not in page
-    assert page.count("&lt;script&gt;") == 3
-    assert page.count('src="') == page.count('src="data:image/png') == 10
+    assert page.count("&lt;script&gt;") == 3 + named.sizes["miss"]
+    assert page.count('src="') == page.count('src="data:image/png') == 11
 
 
 def test_summaries_keep_names_as_text():
