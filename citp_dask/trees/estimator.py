@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self
 
 import dask
 import numpy as np
 import zarr
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, check_random_state
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
 
 from citp_dask.cluster.job import Job
 from citp_dask.config import ForestSettings, validated
@@ -25,7 +28,11 @@ ENCODE_ROWS = 2**16
 MAX_WIDTH = 512
 
 
-class CITPForest(TransformerMixin, BaseEstimator):
+class SketchSide(BaseEstimator):
+    """The sketch vectors' `n_features_in_` and `feature_names_in_`, for scikit-learn to check."""
+
+
+class CITPForest(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Quantize paired vectors so that the two sides' codes share as much information as possible.
 
     Parameters
@@ -57,6 +64,10 @@ class CITPForest(TransformerMixin, BaseEstimator):
     trees_ : list of Tree
     mutual_information_ : ndarray (n_trees,)
         Between the two sides' codes of all training pairs, in nats.
+    n_features_in_, feature_names_in_
+        Of the photo vectors. There are names only if they came as a data frame.
+    sketch_side_ : SketchSide
+        The same two attributes, of the sketch vectors.
     """
 
     def __init__(
@@ -92,16 +103,22 @@ class CITPForest(TransformerMixin, BaseEstimator):
         self.n_finalists = n_finalists
         self.random_state = random_state
 
-    def fit(self, x_photo: Any, x_sketch: Any, client: Client | None = None) -> Self:
-        """Grow the trees on NumPy, Dask or Zarr arrays (pair, feature); row i of each is a pair.
+    def fit(self, X: Any, y: Any, client: Client | None = None) -> Self:
+        """Grow the trees on photo vectors `X` and sketch vectors `y`; row i of each is a pair.
 
-        Runs on `client`, else on the current client, else on local threads. Features are scaled
-        and rounded to 8 bits; int8 input is used as it is.
+        They are data frames or NumPy, Dask, xarray or Zarr arrays (pair, feature). Runs on
+        `client`, else on the current client, else on local threads. Features are scaled and
+        rounded to 8 bits; int8 input is used as it is.
         """
+        if y is None:
+            raise InputError(
+                "CITPForest requires y to be passed, but the target y is None. "
+                "Give the sketch vectors as y."
+            )
         settings = validated(
             ForestSettings, {name: getattr(self, name) for name in ForestSettings.model_fields}
         )
-        photo, sketch = _matrix(x_photo), _matrix(x_sketch)
+        photo, sketch = _matrix(X, "photo"), _matrix(y, "sketch")
         if photo.shape[0] != sketch.shape[0]:
             raise InputError(
                 f"{photo.shape[0]} photo vectors cannot pair with {sketch.shape[0]} sketch vectors."
@@ -115,40 +132,66 @@ class CITPForest(TransformerMixin, BaseEstimator):
             roundings = Rounding.fit(photo), Rounding.fit(sketch)
             self.trees_ = grow_forest(job, ArraySamples((photo, sketch), roundings), settings, seed)
         self.roundings_ = roundings
-        self.widths_ = photo.shape[1], sketch.shape[1]
-        self.n_features_in_ = photo.shape[1]
+        self.sketch_side_ = SketchSide()
+        self._check_features(X, photo, "photo", reset=True)
+        self._check_features(y, sketch, "sketch", reset=True)
+        self._n_features_out = len(self.trees_)
         self.mutual_information_ = np.array([tree.mutual_information for tree in self.trees_])
         return self
 
     def encode(self, x: Any, side: str) -> Any:
         """Codes (n, n_trees) of "photo" or "sketch" vectors. A Dask array gives a Dask array."""
         check_is_fitted(self)
-        x, index = _matrix(x), side_index(side)
-        if x.shape[1] != self.widths_[index]:
-            raise InputError(
-                f"The forest takes {side} vectors of {self.widths_[index]} features, "
-                f"and these have {x.shape[1]}."
-            )
-        args = (self.trees_, self.roundings_[index], side)
+        args = (self.trees_, self.roundings_[side_index(side)], side)
+        given, x = x, _matrix(x, side)
+        self._check_features(given, x, side, reset=False)
         if dask.is_dask_collection(x):
             x = x.rechunk({1: -1})
             chunks, meta = (x.chunks[0], (len(self.trees_),)), np.empty((0, 0), np.int32)
             return x.map_blocks(_encode, args, chunks=chunks, meta=meta)
         return _encode(x, args)
 
-    def transform(self, x: Any) -> Any:
+    def transform(self, X: Any) -> Any:
         """The codes of photo vectors, the side that `fit` takes first."""
-        return self.encode(x, "photo")
+        return self.encode(X, "photo")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.target_tags.multi_output = True
+        tags.transformer_tags.preserves_dtype = []  # Codes are integers.
+        return tags
+
+    def _check_features(self, given: Any, matrix: Any, side: str, reset: bool) -> None:
+        """Note, or compare, the number of features and a data frame's column names."""
+        owner = self if side == "photo" else self.sketch_side_
+        with _as_input_error(side):
+            x = given if hasattr(given, "columns") else matrix
+            validate_data(owner, x, reset=reset, skip_check_array=True)
 
 
-def _matrix(x: Any) -> Any:
+def _matrix(x: Any, side: str) -> Any:
+    """(pair, feature). Dask and Zarr arrays stay where they are."""
     if hasattr(x, "dims"):  # xarray
         x = x.data
     if not isinstance(x, zarr.Array) and not dask.is_dask_collection(x):
-        x = np.asarray(x)
+        with _as_input_error(side):
+            # Rounding finds values that are not finite, in the pass that it makes anyway.
+            x = check_array(
+                x, ensure_all_finite=False, ensure_min_samples=0, ensure_2d=side == "photo"
+            )
+        if x.ndim == 1:
+            x = x[:, None]  # As with scikit-learn's targets, a single feature needs no second axis.
     if x.ndim != 2 or not x.shape[1] or x.dtype.kind not in "biuf":
         raise InputError(f"Expected real numbers (pair, feature), not {x.dtype} {x.shape}.")
     return x.compute_chunk_sizes() if np.isnan(x.shape).any() else x
+
+
+@contextmanager
+def _as_input_error(side: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(f"The {side} vectors (pair, feature) cannot be used. {error}") from error
 
 
 def _encode(x: Any, forest: tuple[list[Tree], Rounding, str]) -> np.ndarray:

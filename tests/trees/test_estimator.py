@@ -2,10 +2,14 @@ import pickle
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import mutual_info_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_checks
 
 from citp_dask import CITPForest, InputError
 from tests.trees.pairs import coupled, same_trees
@@ -40,6 +44,40 @@ def test_scikit_learn_conventions():
         clone(forest).set_params(random_state=2).fit(*sides).trees_, forest.trees_
     )
     assert clone(forest).set_params(n_leaves=np.int64(3)).fit(*sides).trees_[0].n_leaves == 3
+
+
+@estimator_checks.parametrize_with_checks([CITPForest(2, 4, min_pairs=4)])
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "check_dataframe_column_names_consistency",
+        "check_get_feature_names_out_error",
+        "check_transformer_get_feature_names_out",
+        "check_transformer_get_feature_names_out_pandas",
+        "check_set_output_transform",
+        "check_set_output_transform_pandas",
+        "check_global_output_transform_pandas",
+    ],
+)
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+def test_the_checks_of_names_that_scikit_learn_runs_on_its_own_estimators(name):
+    getattr(estimator_checks, name)("CITPForest", CITPForest(2, 4, min_pairs=4, random_state=0))
+
+
+def test_either_sides_columns_must_keep_their_order():
+    photo, sketch = (pd.DataFrame(x).add_prefix(p) for x, p in zip(coupled(500), "ps", strict=True))
+    forest = CITPForest(2, 4, random_state=0)
+    pipeline = make_pipeline(StandardScaler(), forest).set_output(transform="pandas")
+    codes = pipeline.fit(photo, sketch).transform(photo[100:])
+    assert (list(codes), codes.index[0]) == (["citpforest0", "citpforest1"], 100)
+    for side, frame in (("photo", photo), ("sketch", sketch)):
+        assert forest.encode(frame, side).any()
+        with pytest.raises(InputError, match=f"(?s){side} vectors.*same order"):
+            forest.encode(frame.iloc[:, ::-1], side)
 
 
 def test_units_offsets_outliers_and_unequal_widths_cost_little():
