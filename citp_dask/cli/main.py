@@ -45,9 +45,8 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
-        except click.ClickException as error:
-            error.message = printable(error.message)  # Click prints these itself.
-            raise
+        except click.UsageError as error:  # Click prints these itself.
+            raise click.UsageError(printable(error.format_message()), error.ctx) from error
         except (CitpError, OSError) as error:
             echo(f"Error: {error}", err=True)
             bad_path = FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError
