@@ -1,8 +1,9 @@
 """Searching and enrolling, each beside a peer in the same run, on one thread.
 
-    python benchmarks/gallery.py MODEL PAIRS.csv [query] [tree] [enroll] [start] [--dlib PYTHON]
+    python benchmarks/gallery.py MODEL PAIRS.csv [ROW]... [--dlib PYTHON]
 
 query   One search of a million generated templates, and its memory, beside faiss IndexFlatIP.
+filters CPU time of filtered searches of that gallery, open and as commands, beside unfiltered ones.
 tree    Encoding a photo's pixels through a tree, beside 256 faiss k-means centres.
 enroll  CPU time per photo from the list's files, beside dlib. PYTHON runs gallery_dlib.py:
             micromamba create -p ./dlib -c conda-forge python pip "dlib=*=cpu*"
@@ -19,10 +20,13 @@ os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # Dask then starts one 
 
 import argparse
 import json
+import random
+import resource
 import subprocess
 import sys
 import tempfile
 import time
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -34,6 +38,7 @@ from measuring import CITP, run
 from citp_dask import Gallery, ImageRef, Model, read_pairs
 from citp_dask.features.patterns import Chip, crop_face
 from citp_dask.features.sampling import sample_rings
+from citp_dask.gallery.filters.ages import Age
 from citp_dask.gallery.store.records import Record
 from citp_dask.gallery.store.segments import Row
 from citp_dask.gallery.store.tables import SEGMENT_ROWS
@@ -46,20 +51,62 @@ unit = 1 if sys.platform == "darwin" else 1024
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit)
 """
 
+MARKS = [
+    f"{kind} {side} {part}"
+    for kind in ("TAT", "SCAR", "MOLE")
+    for side in "LR"
+    for part in ("ARM", "HAND", "CHEEK", "EAR", "NECK", "LEG", "WRIST", "BROW")
+]
+AGE = Age(30, on="2026-06-01")
+FILTERS = {
+    "sex and recorded age": {"where": ["sex=F", "age=25..40"]},
+    "date of birth": {"where": ["dob=1991-01-01..2001-12-31"]},
+    "age at the offence": {"age": AGE},
+    "a mark among several": {"where": ["marks=TAT L NECK"]},
+    "not one booking number": {"where": ["booking!=2016-0000014"]},
+    "age, sex, height and front views": {
+        "age": AGE,
+        "where": ["sex=M", "height=5'8..6'0"],
+        "photo_where": ["view=front"],
+    },
+}
 
-def race(*runners, rounds):
+
+def race(*runners, rounds, clock=time.perf_counter):
     """Median seconds of each runner. They take turns, after a round that warms them up."""
     seconds = [[] for _ in runners]
     for _ in range(rounds + 1):
         for runner, own in zip(runners, seconds, strict=True):
-            start = time.perf_counter()
+            start = clock()
             runner()
-            own.append(time.perf_counter() - start)
+            own.append(clock() - start)
     return [median(own[1:]) for own in seconds]
 
 
+def cpu_seconds():
+    """Of this process, and of the children that have ended."""
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def booking(number):
+    """A record as a system exports it. Its number and its time are nearly always its own."""
+    draw = random.Random(number)
+    booked = datetime(2005, 1, 1) + timedelta(minutes=draw.randrange(20 * 365 * 24 * 60))
+    days = draw.randrange(18 * 365, 70 * 365)
+    return {
+        "booking": f"{booked.year}-{number:07}",
+        "booked": f"{booked:%m/%d/%Y %H:%M}",
+        "dob": f"{booked - timedelta(days):%m/%d/%Y}" if draw.random() < 0.9 else "",
+        "age": str(int(days / 365.25)),
+        "sex": draw.choice("FM"),
+        "height": "{}'{}\"".format(*divmod(draw.randrange(60, 78), 12)),
+        "marks": "; ".join(draw.sample(MARKS, draw.randrange(4))),
+        "view": draw.choice(["FRONT", "PROFILE"]),
+    }
+
+
 def generated_gallery(folder, model, size):
-    """People with random templates, two metadata columns and token thumbnails. Kept for reuse."""
+    """People with random templates, a booking's metadata and token thumbnails. Kept for reuse."""
     gallery = Gallery.create(folder / f"{model.identity[:8]}-{size}.zarr", model, exist_ok=True)
 
     def add_segment(revision):
@@ -68,8 +115,7 @@ def generated_gallery(folder, model, size):
         templates = np.random.default_rng(start).integers(-48, 49, shape, np.int8)
         rows = []
         for i, template in enumerate(templates, start):
-            metadata = {"sex": "FM"[i % 2], "age": str(18 + i % 61)}
-            record = Record(str(i), ImageRef(f"/photos/{i}.jpg"), metadata, f"{i:064x}")
+            record = Record(str(i), ImageRef(f"/photos/{i}.jpg"), booking(i), f"{i:064x}")
             rows.append(Row(revision.key(str(i)), i, record.to_json(), bytes(64), template))
         return revision.edited(photos=([], rows))
 
@@ -102,9 +148,8 @@ def query(model, pairs, options):
         theirs = subjects[index.search(encode(sketch), 10)[1][0]]
         same += set(gallery.search(sketch).subject) == set(map(str, theirs))
     # Ours starts from the image file. Its share for making the vector is timed, and taken off.
-    ours, filtered, encoding, peer = race(
+    ours, encoding, peer = race(
         partial(gallery.search, sketches[0]),
-        partial(gallery.search, sketches[0], where=["sex=F", "age=25..40"]),
         partial(encode, sketches[0]),
         partial(index.search, encode(sketches[0]), 10),
         rounds=15,
@@ -114,10 +159,29 @@ def query(model, pairs, options):
     print(f"  faiss, from the vector       {peer * 1e3:6.0f} ms")
     print(f"  search, less making that     {scan * 1e3:6.0f} ms  {peer / scan:.1f} times as fast")
     print(f"  search, from the image file  {ours * 1e3:6.0f} ms  {peer / ours:.1f} times as fast")
-    print(f"  the same with two filters    {filtered * 1e3:6.0f} ms")
     print(f"  `citp search`, whole process {whole * 1e3:6.0f} ms")
     print(f"  same top 10 for {same} of {len(sketches)} sketches")
     print(f"  peak memory of a process that opens and searches it: {peak / 1e9:.2f} GB")
+
+
+def filters(model, pairs, options):
+    gallery, sketch = generated_gallery(options.work, model, options.size), pairs[0].sketch.path
+
+    def command(where=(), photo_where=(), age=None):
+        typed = [f"--where={one}" for one in where] + [f"--photo-where={x}" for x in photo_where]
+        typed += [f"--age={age.years}", f"--age-on={age.on}"] if age else []
+        return run(*CITP, "search", gallery.url, sketch, *typed)
+
+    print(f"filters: {options.size:,} generated bookings, in CPU time")
+    for name, search, rounds in (
+        ("open gallery", partial(gallery.rank, sketch), 15),
+        ("whole command", command, 3),
+    ):
+        runners = [partial(search, **given) for given in FILTERS.values()]
+        plain, *seconds = race(search, *runners, rounds=rounds, clock=cpu_seconds)
+        print(f"  {name}, unfiltered {plain * 1e3:.0f} ms")
+        for label, own in zip(FILTERS, seconds, strict=True):
+            print(f"    {label:32} {own * 1e3:6.0f} ms  {own / plain:.2f} times")
 
 
 def tree(model, pairs, _options):
@@ -176,7 +240,7 @@ def start(model, pairs, options):
         print(f"start: {name} {seconds:.2f} s, imports {peer:.2f} s; {seconds / peer:.2f} times")
 
 
-ROWS = {row.__name__: row for row in (query, tree, enroll, start)}
+ROWS = {row.__name__: row for row in (query, filters, tree, enroll, start)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(

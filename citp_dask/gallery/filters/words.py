@@ -23,6 +23,8 @@ _SYNONYMS = [
     ("grey", "gray"),
     ("blond", "blonde"),
     ("front", "frontal"),
+    ("l", "left"),
+    ("r", "right"),
 ]
 _SPELLINGS = {word: group for group in _SYNONYMS for word in group}
 _ANSWERS = {"yes": {*_SPELLINGS["yes"], "1", "1.0"}, "no": {*_SPELLINGS["no"], "0", "0.0"}}
@@ -59,7 +61,7 @@ class Items:
         lengths = np.fromiter(map(len, self._items), int)
         self._ends, self._empty = (lengths + 1).cumsum(), lengths == 0
         self._unknown = np.fromiter(map(UNKNOWN.__contains__, self._items), bool)
-        self._unknown[self._holding("?")] = True
+        self._unknown[self._holding(r"\?")] = True
 
     def verdicts(self, wanted: Sequence[str], negated: bool) -> np.ndarray:
         """int8 (cell,): whether it lists a wanted value or, if `negated`, any other."""
@@ -86,12 +88,12 @@ class Items:
             return np.fromiter(map(answers.get, self._items, repeat(UNSURE)), np.int8)
         if not re.search(r"\d", wanted):
             verdicts[self._letterless] = UNSURE  # A code or a number may stand for any word.
-        spellings = [each for word in words for each in _SPELLINGS.get(word, [word])] or [wanted]
-        for i in np.unique(np.concatenate(list(map(self._holding, spellings)))).tolist():
+        found = [self._holding(pattern) for word in words for pattern in _patterns(word)]
+        for i in np.unique(np.concatenate([self._holding(re.escape(wanted)), *found])).tolist():
             own = _words(self._items[i])
-            if own == words or (own > words and not exactly):
+            if own == words or (not exactly and _has_all(own, words)):
                 verdicts[i] = FITS
-            elif own < words:
+            elif _has_all(words, own):
                 verdicts[i] = UNSURE
         return verdicts
 
@@ -99,9 +101,9 @@ class Items:
     def _letterless(self) -> np.ndarray:
         return ~np.fromiter(map(bool, map(_LETTER.search, self._items)), bool)
 
-    def _holding(self, part: str) -> np.ndarray:
-        """The items that have this text in them."""
-        found = [match.start() for match in re.finditer(re.escape(part), self._text)]
+    def _holding(self, pattern: str) -> np.ndarray:
+        """The items in which a regular expression is found."""
+        found = [match.start() for match in re.finditer(pattern, self._text)]
         return np.searchsorted(self._ends[:-1], found, side="right")
 
 
@@ -117,3 +119,22 @@ def _separated(text: str) -> str:
 
 def _words(item: str) -> frozenset[str]:
     return frozenset(_SPELLINGS.get(word, [word])[0] for word in _WORD_GAP.split(item) if word)
+
+
+def _has_all(words: frozenset[str], wanted: frozenset[str]) -> bool:
+    return all(
+        any(_is_code(one, word) or _is_code(word, one) for word in words) for one in wanted - words
+    )
+
+
+def _is_code(code: str, word: str) -> bool:
+    """Whether it has three of the word's letters, from the first: BRO, BLK, TAT."""
+    return len(code) == 3 and code.isalpha() and re.match(".*".join(code), word) is not None
+
+
+def _patterns(word: str) -> list[str]:
+    """What finds, among other text, a word, its synonyms, its codes, and what it is a code for."""
+    patterns = list(map(re.escape, _SPELLINGS.get(word, [word])))
+    if word.isalpha() and len(word) >= 3:
+        patterns.append(r"\w*".join(word) if len(word) == 3 else rf"{word[0]}[{word[1:]}]{{2}}\b")
+    return patterns
