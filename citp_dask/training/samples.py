@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import xarray as xr
+import zarr
 
 from citp_dask.cluster.job import Job
 from citp_dask.cluster.preflight import preflight
 from citp_dask.storage.publishing import check_dataset_target, publish_dataset
+from citp_dask.storage.samples import seal
 from citp_dask.storage.stores import Location, open_group
 from citp_dask.training.forests import fill_samples
 from citp_dask.training.people import TrainingSet
@@ -45,6 +46,11 @@ def write_samples(
         with open_work_store(job, work or temporary_store(training.key), bool(work)) as stages:
             faces, lists = training.align(stages)
             aligned = TrainingSet.of(faces, lists, sum(map(len, lists)), settings.seed)
-            write = partial(fill_samples, job, aligned, settings.patterns[0], settings)
+
+            def write(group: zarr.Group) -> None:
+                fill_samples(job, aligned, settings.patterns[0], settings, group)
+                for array in group.array_values():
+                    seal(array)
+
             publish_dataset(store, "samples", VERSION, write)
     return xr.open_zarr(open_group(store).store, consolidated=False)

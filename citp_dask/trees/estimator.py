@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_random_
 from citp_dask.cluster.job import Job
 from citp_dask.config import ForestSettings, validated
 from citp_dask.errors import InputError
+from citp_dask.storage.samples import checked
 from citp_dask.trees.growth import grow_forest
 from citp_dask.trees.rounding import ArraySamples, Rounding
 from citp_dask.trees.tree import Tree, side_index
@@ -171,6 +172,7 @@ class CITPForest(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
 def _matrix(x: Any, side: str) -> Any:
     """(pair, feature). Dask and Zarr arrays stay where they are."""
+    x = checked(x)
     if hasattr(x, "dims"):  # xarray
         x = x.data
     if not isinstance(x, zarr.Array) and not dask.is_dask_collection(x):
