@@ -1,4 +1,6 @@
 from . import plots as plots
+from .descriptors.protocol import Channels as Channels
+from .descriptors.protocol import Descriptor as Descriptor
 from .errors import CitpError as CitpError
 from .errors import InputError as InputError
 from .evaluation.comparison import compare as compare
@@ -13,3 +15,4 @@ from .studies.experiment import experiment as experiment
 from .training.samples import write_samples as write_samples
 from .training.train import train as train
 from .trees.estimator import CITPForest as CITPForest
+from .version import __version__ as __version__

@@ -68,7 +68,7 @@ def command(
     """
     # `citp --help` imports every command, and these bring Matplotlib and scikit-image.
     from citp_dask.cli.tables import titled_table
-    from citp_dask.studies.experiment import Data, Plan
+    from citp_dask.studies.experiment import Data, Experiment
     from citp_dask.studies.results import difference_table, summary_table
     from citp_dask.studies.specification import read_study
     from citp_dask.views.study_tables import difference_cells, summary_cells
@@ -81,7 +81,7 @@ def command(
     data = Data(pairs, splits or split or None, *drawing, sources.landmarks, skip_unusable)
     # On local threads, so that bad input and a finished study need no cluster.
     with Job() as job:
-        plan = Plan.of(job, chosen, data, output, work, against)
+        plan = Experiment.of(job, chosen, data, output, work, against)
     result = plan.earlier_result(overwrite)
     if result is None:
         with connect(**cluster) as client, Job(client) as job:

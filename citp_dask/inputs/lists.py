@@ -17,7 +17,7 @@ from citp_dask.inputs.landmark_folders import LandmarkFolders, pairs_with_landma
 from citp_dask.inputs.landmarks import to_number, to_points
 from citp_dask.inputs.records import Entry, ImageRef, Pair, refuse
 from citp_dask.inputs.spelling import as_stored
-from citp_dask.inputs.tables import UNKNOWN, ColumnNames, Table, read_table
+from citp_dask.inputs.tables import UNKNOWN, ColumnNames, ListTable, read_table
 from citp_dask.inputs.workbooks import WORKBOOK_SUFFIXES
 from citp_dask.storage.paths import Location, join, resolve
 
@@ -152,7 +152,7 @@ def _subject(cell: str) -> str:
     return unicodedata.normalize("NFC", cell)
 
 
-def _image_reader(table: Table, side: str, alone: bool) -> Callable[[list[str]], ImageRef]:
+def _image_reader(table: ListTable, side: str, alone: bool) -> Callable[[list[str]], ImageRef]:
     """Return what reads one side's image from a row. With one side, x and y need no prefix."""
     position = {name: i for i, name in enumerate(table.columns)}
     bare = not position.keys().isdisjoint(_COORDINATES)

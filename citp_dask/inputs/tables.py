@@ -40,7 +40,7 @@ UNKNOWN = frozenset(
 
 
 @dataclass(frozen=True)
-class Table:
+class ListTable:
     """Rows of text. Each has its number for messages, and at least a cell for each column."""
 
     name: str
@@ -52,7 +52,7 @@ class Table:
 
 def read_table(
     source: Location | pd.DataFrame, required: Sequence[str], names: ColumnNames = None
-) -> Table:
+) -> ListTable:
     """Read a file or data frame that has the required columns. Its rows can be read once.
 
     `names` says what the table calls them. They come back under their usual names.
@@ -139,7 +139,7 @@ class _Wanted:
         )
 
 
-def _from_text(source: Location, wanted: _Wanted) -> Table:
+def _from_text(source: Location, wanted: _Wanted) -> ListTable:
     path = resolve(source)
     lines = io.StringIO(read_text(path), newline="")
     tried = []
@@ -152,12 +152,12 @@ def _from_text(source: Location, wanted: _Wanted) -> Table:
             columns = [column_name(cell) for cell in cells]
             if not wanted.missing(columns):
                 rows = _filled(_rows(source, lines, delimiter, number), columns)
-                return Table(str(source), "line", parent(path), columns, rows)
+                return ListTable(str(source), "line", parent(path), columns, rows)
             tried.append(columns)
     raise wanted.refusal(str(source), tried)
 
 
-def _from_workbook(source: Location, wanted: _Wanted) -> Table:
+def _from_workbook(source: Location, wanted: _Wanted) -> ListTable:
     path, tables, tried = resolve(source), {}, []
     for title, sheet in read_sheets(path).items():
         rows = enumerate(sheet, 1)
@@ -165,7 +165,9 @@ def _from_workbook(source: Location, wanted: _Wanted) -> Table:
             columns = [column_name(cell) for cell in cells]
             if not wanted.missing(columns):
                 name = f"{source}, sheet {title}"
-                tables[title] = Table(name, "row", parent(path), columns, _filled(rows, columns))
+                tables[title] = ListTable(
+                    name, "row", parent(path), columns, _filled(rows, columns)
+                )
                 break
             tried.append(columns)
     if not tables:
@@ -212,7 +214,7 @@ def _unescaped(cell: str) -> str:
     return cell[1:] if as_text(cell[1:]) == cell else cell
 
 
-def _from_frame(frame: Any, wanted: _Wanted) -> Table:
+def _from_frame(frame: Any, wanted: _Wanted) -> ListTable:
     if frame.index.name is not None and frame.index.name not in frame.columns:
         frame = frame.reset_index()
     columns = [column_name(str(name)) for name in frame.columns]
@@ -220,4 +222,4 @@ def _from_frame(frame: Any, wanted: _Wanted) -> Table:
         raise wanted.refusal("The data frame", [columns])
     values = frame.astype(object).where(frame.notna(), "").to_numpy()
     rows = enumerate([str(value).strip() for value in row] for row in values)
-    return Table("The data frame", "row", resolve("."), columns, (r for r in rows if any(r[1])))
+    return ListTable("The data frame", "row", resolve("."), columns, (r for r in rows if any(r[1])))

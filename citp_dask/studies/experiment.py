@@ -7,9 +7,9 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
 import xarray as xr
 
 from citp_dask.cluster.job import Job
@@ -24,6 +24,7 @@ from citp_dask.studies.folder import earlier_result, write_results
 from citp_dask.studies.results import summarize_runs
 from citp_dask.studies.running import Run, Trial, score_runs
 from citp_dask.studies.specification import Study, read_study
+from citp_dask.studies.split_lists import split_lists
 from citp_dask.studies.splits import (
     Hashes,
     Split,
@@ -34,9 +35,11 @@ from citp_dask.studies.splits import (
     read_splits,
 )
 from citp_dask.training.faces import Faces, Images, align_faces
+from citp_dask.training.memory import check_memory
 from citp_dask.training.people import TrainingSet, check_people
 from citp_dask.training.train import refuse_unusable, temporary_store, usable
 from citp_dask.training.work import WorkStore, check_work_store, digest, discard, open_work_store
+from citp_dask.version import __version__
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -97,7 +100,7 @@ def experiment(
     chosen = read_study(study, [only] if isinstance(only, str) else only, seed, align)
     data = Data(pairs, splits, n_splits, train_size, only_splits, seed, landmarks, skip_unusable)
     with Job(client) as job:
-        plan = Plan.of(job, chosen, data, output, work, against)
+        plan = Experiment.of(job, chosen, data, output, work, against)
         earlier = plan.earlier_result(overwrite)
         return plan.run(job) if earlier is None else earlier
 
@@ -145,7 +148,7 @@ class Data:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Experiment:
     """A study whose files have been identified, so that it can be told from any other."""
 
     study: Study
@@ -155,6 +158,7 @@ class Plan:
     output: str | None
     work: Location | None
     against: str
+    lists: Mapping[str, pd.DataFrame]  # the splits, if they were drawn
 
     @classmethod
     def of(
@@ -165,7 +169,7 @@ class Plan:
         output: Location | None,
         work: Location | None,
         against: str | None,
-    ) -> Plan:
+    ) -> Experiment:
         names = [each.name for each in study.configurations]
         if against is not None and against not in names:
             raise InputError(
@@ -174,7 +178,10 @@ class Plan:
             )
         splits, images = data.read(job, study.configurations[0].settings.align)
         folder = None if output is None else resolve(output)
-        plan = cls(study, splits, images, data.skip_unusable, folder, work, against or names[0])
+        lists = split_lists(splits) if folder and data.splits is None else {}
+        plan = cls(
+            study, splits, images, data.skip_unusable, folder, work, against or names[0], lists
+        )
         if folder and is_within(folder, plan.store):
             raise InputError("The output folder cannot be the work store, or lie in it.")
         check_work_store(plan.store)
@@ -205,12 +212,13 @@ class Plan:
         """The result, if the output folder has it already."""
         if not self.output:
             return None
-        result = earlier_result(self.output, self.key, self.against, overwrite)
+        result = earlier_result(self.output, self.key, self.against, overwrite, self.lists)
         if result is not None and not self.work:
             discard(self.store)
         return result
 
     def run(self, job: Job) -> xr.Dataset:
+        self._check_memory(job)
         with open_work_store(job, self.store, keep=bool(self.work)) as work:
             faces = self._align(work)
             runs = [self._runs(split, faces) for split in self.splits]
@@ -220,14 +228,23 @@ class Plan:
             result = summarize_runs(work, runs).assign_attrs(
                 title=self.study.title,
                 job=self.key,
-                version=version("citp-dask"),
+                version=__version__,
                 synthetic=int(faces.synthetic.all()),
                 failures=json.dumps(failures),
                 against=self.against,
             )
             if self.output:
-                write_results(result, self.output)
+                write_results(result, self.output, self.lists)
         return result
+
+    def _check_memory(self, job: Job) -> None:
+        most = max(len(split.train) for split in self.splits)
+        for each in self.study.configurations:
+            try:
+                if not each.method.distance:  # The estimates are of a classifier's arrays.
+                    check_memory(job, each.settings, min(most, each.method.train_pairs or most))
+            except InputError as error:
+                raise InputError(f"{each.name}: {error}") from None
 
     def _align(self, work: WorkStore) -> Faces:
         preflight(work.job, [ref.path for ref in self.images.refs], work.url)

@@ -3,8 +3,10 @@
 import hashlib
 import json
 import logging
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 import zarr
 
@@ -16,6 +18,7 @@ from citp_dask.storage.outputs import check_outputs, open_output, write_page
 from citp_dask.storage.publishing import check_dataset_target, publish_dataset
 from citp_dask.storage.stores import is_vacant, kind_of, mark, marks, open_group
 from citp_dask.studies.results import difference_table, split_table, summary_table
+from citp_dask.studies.split_lists import LIST_NAME
 from citp_dask.views import studies
 from citp_dask.views.study_tables import as_latex, difference_cells, split_cells, summary_cells
 
@@ -35,13 +38,16 @@ FILES = (
 )
 
 
-def earlier_result(folder: str, key: str, against: str, overwrite: bool) -> xr.Dataset | None:
+def earlier_result(
+    folder: str, key: str, against: str, overwrite: bool, lists: Iterable[str]
+) -> xr.Dataset | None:
     """The finished result of the job `key`. Refuses a folder where anything else would be lost.
 
     If its differences were taken against another configuration, the tables are written again.
     """
     store = f"{folder}/{STORE}"
-    check_outputs([f"{folder}/{name}" for name in FILES], [])
+    names = [*FILES, *lists]
+    check_outputs([f"{folder}/{name}" for name in names], [])
     check_dataset_target(store, KIND)
     if kind_of(store) == KIND and not overwrite:
         group = open_group(store)
@@ -56,20 +62,23 @@ def earlier_result(folder: str, key: str, against: str, overwrite: bool) -> xr.D
             result = result.drop_encoding().drop_attrs(deep=False).assign_attrs(kept)
             if result.against != against:
                 result.attrs["against"] = against
-                write_results(result, folder)
+                write_results(result, folder, {})
             return result
     own = _own_files(store)
-    if taken := [n for n in FILES if n not in own and not is_vacant(f"{folder}/{n}")]:
+    if taken := [n for n in names if n not in own and not is_vacant(f"{folder}/{n}")]:
         raise InputError(f"{folder} has a {taken[0]} that is not a study's. Choose another folder.")
     return None
 
 
-def write_results(result: xr.Dataset, folder: str) -> None:
+def write_results(result: xr.Dataset, folder: str, lists: Mapping[str, pd.DataFrame]) -> None:
     """The store is marked last, so a folder with a finished store has all its files."""
     store, figures = f"{folder}/{STORE}", studies.figures(result)
     tables = [n for n in TABLES if n != "differences" or result.sizes["configuration"] > 1]
     names = [name for name in FILES if name.partition(".")[0] in (*tables, *figures)]
+    names += lists
     earlier = _own_files(store)
+    # An earlier draw's lists give way only to a new draw: they may be this study's input.
+    kept = {name: sha for name, sha in earlier.items() if LIST_NAME.fullmatch(name) and not lists}
 
     def write(group: zarr.Group) -> None:
         listed = result.assign_attrs(files=json.dumps(earlier | dict.fromkeys(names, "")))
@@ -82,16 +91,18 @@ def write_results(result: xr.Dataset, folder: str) -> None:
         rounded = table.round(dict.fromkeys(table.columns.difference(["p_value"]), 6))
         write_csv(rounded, f"{folder}/{name}.csv")
         write_page(f"{folder}/{name}.tex", as_latex(cells(table)))
+    for name, rows in lists.items():
+        write_csv(rows, f"{folder}/{name}")
     for name, figure in figures.items():
         for suffix in ("png", "pdf"):
             with open_output(f"{folder}/{name}.{suffix}") as file:
                 figure.savefig(file, format=suffix)
-    for name in set(FILES).intersection(earlier).difference(names):
+    for name in {n for n in earlier if n in FILES or LIST_NAME.fullmatch(n)} - {*names, *kept}:
         if is_vacant(path := f"{folder}/{name}") or _sha256(path) == earlier[name]:
             delete_file(path)
         else:
             logger.warning("%s is not of this study. It may have been edited, so it stays.", path)
-    files = {name: _sha256(f"{folder}/{name}") for name in names}
+    files = kept | {name: _sha256(f"{folder}/{name}") for name in names}
     mark(open_group(store, "r+"), KIND, VERSION, files=json.dumps(files))
 
 

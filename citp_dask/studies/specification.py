@@ -27,7 +27,7 @@ STUDIES = ("figure5", "figure6", "figure7", "training-size", "baselines")
 MAX_SWEEP = 1000
 
 
-class Method(Frozen):
+class StudyKeys(Frozen):
     """What a configuration may say besides settings."""
 
     baseline: Literal["lbp", "sift", "kmeans", "lfda"] | None = None
@@ -35,7 +35,7 @@ class Method(Frozen):
     train_pairs: StrictInt | None = Field(None, ge=MIN_PEOPLE)
 
 
-class _Known(Settings, Method):
+class _Known(Settings, StudyKeys):
     """Every name that a configuration may use, for suggesting the nearest."""
 
     sweep: None = None
@@ -52,7 +52,7 @@ class _File(Frozen):
 class Configuration:
     family: str  # its name in the file, which a sweep's configurations share
     swept: Mapping[str, str]  # the value of each swept setting
-    method: Method
+    method: StudyKeys
     settings: Settings
 
     @property
@@ -125,12 +125,12 @@ def _expand(family: str, values: dict[str, Any], align: str) -> Iterator[Configu
         yield Configuration(family, swept, *_method_and_settings(changes, align))
 
 
-def _method_and_settings(values: dict[str, Any], align: str) -> tuple[Method, Settings]:
+def _method_and_settings(values: dict[str, Any], align: str) -> tuple[StudyKeys, Settings]:
     if "align" in values:
         raise InputError("All configurations are aligned alike. Use --align (align= in Python).")
     validated(_Known, {name: None for name in values if name not in _Known.model_fields})
-    method = validated(Method, {k: v for k, v in values.items() if k in Method.model_fields})
-    changes = {k: v for k, v in values.items() if k not in Method.model_fields}
+    method = validated(StudyKeys, {k: v for k, v in values.items() if k in StudyKeys.model_fields})
+    changes = {k: v for k, v in values.items() if k not in StudyKeys.model_fields}
     if method.baseline and changes.get("preset", "paper") == "paper":
         changes = merged(
             {"preset": "paper", **_packaged("baselines.toml")[method.baseline]}, changes

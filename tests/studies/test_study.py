@@ -229,3 +229,17 @@ def test_bad_arguments_get_one_message(demo_data, tmp_path, arguments, message):
     assert outcome.exit_code == 2
     assert message in outcome.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_drawn_splits_are_written_as_lists_that_give_the_same_result(lists, tmp_path):
+    citp.experiment(LBP_STUDY, lists[0], n_splits=2, output=tmp_path)
+    options = {"output": tmp_path, "overwrite": True}
+    drawn = citp.experiment(LBP_STUDY, lists[0], n_splits=1, seed=1, **options)
+    given = citp.experiment(LBP_STUDY, splits=tmp_path / "splits", seed=1, **options)
+    xr.testing.assert_equal(given.genuine_score, drawn.genuine_score)
+    written = [pair for file in (tmp_path / "splits").iterdir() for pair in read_pairs(file)]
+    assert sorted(written, key=lambda pair: pair.subject) == lists[0]
+
+    shutil.copytree(tmp_path / "splits", tmp_path / "mine/splits")
+    with pytest.raises(citp.InputError, match="not a study's"):
+        citp.experiment(LBP_STUDY, lists[0], output=tmp_path / "mine")

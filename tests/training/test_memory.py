@@ -32,3 +32,8 @@ def test_the_estimates_are_lower_bounds(demo_data):
     stored = sum(a.nbytes for members in model.contents.arrays.values() for a in members)
     assert task <= peak
     assert 0.9 * stored <= size <= stored
+
+
+def test_a_study_names_the_configuration_that_cannot_fit(demo_data, client):
+    with pytest.raises(citp.InputError, match=r"^big: .* a worker has"):
+        citp.experiment({"configurations": {"big": HUGE}}, demo_data.train, client=client)
