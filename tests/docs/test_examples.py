@@ -55,3 +55,8 @@ assert matches.score[0] == scores.item() == model.verify(pair.photo, pair.sketch
 assert codes.shape == (1000, 2)
 """
     run("python", script("docs/python.md", "python") + checks, tmp_path)
+
+
+def test_the_descriptors_pages_examples_run(tmp_path):
+    write_dataset(tmp_path, n_train=12, n_test=4)
+    assert "eigenfaces" in run("python", script("docs/descriptors.md", "python"), tmp_path)
