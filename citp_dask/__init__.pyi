@@ -6,6 +6,7 @@ from .errors import InputError as InputError
 from .evaluation.comparison import compare as compare
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.evaluate_scores import evaluate_scores as evaluate_scores
+from .gallery.filters.ages import Age as Age
 from .gallery.gallery import Gallery as Gallery
 from .inputs.folders import pair_folders as pair_folders
 from .inputs.lists import read_pairs as read_pairs

@@ -7,9 +7,8 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
-from citp_dask import Gallery, InputError
+from citp_dask import Age, Gallery, InputError
 from citp_dask.cli.main import main
-from citp_dask.gallery.filters.ages import Age
 from tests.gallery.filters.tables import table
 from tests.gallery.people import copy_photo, score_table, typed
 
