@@ -2,22 +2,21 @@
 
 import sys
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import click
 
 from citp_dask.cli.options import allow_synthetic, cluster_for, cluster_options, column_options
+from citp_dask.cli.skipped import write_skipped
 from citp_dask.cli.terminal import echo
 from citp_dask.errors import ImageError
 from citp_dask.gallery.gallery import Gallery
 from citp_dask.gallery.identity import SameName
 from citp_dask.gallery.results import Enrollment
 from citp_dask.gallery.sources import read_sources
-from citp_dask.inputs.tables import ColumnNames, write_csv
+from citp_dask.inputs.tables import ColumnNames
 from citp_dask.matching.model import Model
 from citp_dask.storage.outputs import check_outputs
-from citp_dask.storage.stores import is_local
 
 skipped_option = click.option(
     "--skipped",
@@ -69,6 +68,7 @@ def command(
         with suppress(ImageError):
             model.face(listing.entries[0].image)
     gallery = Gallery.create(output, model, exist_ok=True)
+    check_outputs([skipped], filter(None, [gallery.log]))
     with cluster_for(len(listing.entries), cluster) as client:
         result = gallery.enroll(listing, same_name=same_name, client=client)
     finish(result, gallery, skipped)
@@ -80,16 +80,10 @@ def finish(result: Enrollment, gallery: Gallery, skipped: str | None) -> None:
     echo(result)
     echo(f"The gallery has {info['photos']:,} photos of {info['subjects']:,} people.")
     if result.left_out:
-        echo("To enrol a removed person again, first run: citp restore GALLERY SUBJECT", err=True)
+        echo("To enrol what was removed again, first undo that with citp restore.", err=True)
     if not result.skipped:
         return
-    import pandas as pd
-
-    if skipped is None:
-        store = Path(gallery.url)
-        folder = store.parent if is_local(gallery.url) else Path()
-        skipped = str(folder / f"{store.name.removesuffix('.zarr')}-skipped.csv")
     echo(f"Warning: {result.skipped[0].cause}", err=True)
-    write_csv(pd.DataFrame(result.skipped), skipped)
+    skipped = write_skipped(gallery, skipped)
     echo(f"The skipped files and their causes are listed in {skipped}", err=True)
     sys.exit(3)

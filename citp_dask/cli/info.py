@@ -10,6 +10,7 @@ from citp_dask.cli.options import as_json
 from citp_dask.cli.terminal import echo, one_line
 from citp_dask.errors import InputError
 from citp_dask.gallery.gallery import Gallery
+from citp_dask.gallery.store.transactions import Store
 from citp_dask.matching.model import Model
 from citp_dask.storage.stores import kind_of
 from citp_dask.storage.zipped import is_zip
@@ -21,6 +22,8 @@ from citp_dask.storage.zipped import is_zip
 def command(store: str, as_json: bool) -> None:
     """Describe a model or a gallery."""
     kind = "model" if is_zip(store) else kind_of(store)
+    if kind is None and Store(store).parts():
+        kind = "gallery"  # Opening it will say what is wrong with it.
     if kind not in ("model", "gallery"):
         raise InputError(f"There is no complete model or gallery that you may read at {store}.")
     info = {"kind": kind} | (Gallery.open(store) if kind == "gallery" else Model.load(store)).info()

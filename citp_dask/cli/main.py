@@ -25,6 +25,8 @@ COMMANDS = {
     "remove": "remove",
     "restore": "restore",
     "reenroll": "reenroll",
+    "log": "log",
+    "recover": "recover",
     "info": "info",
     "fetch-detector": "fetch",
 }

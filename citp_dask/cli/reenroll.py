@@ -28,10 +28,11 @@ def command(
 ) -> None:
     """Enrol a gallery's source photos with another model.
 
-    Subjects, metadata and removals carry over. The old gallery is left as it is.
+    Subjects, metadata, removals and the log carry over, and files that have changed are skipped.
+    The old gallery is left as it is.
     """
-    check_outputs([skipped], [])
     gallery, model = Gallery.open(store), Model.load(model_store)
+    check_outputs([skipped], filter(None, [gallery.log]))
     with cluster_for(gallery.info()["photos"], cluster) as client:
         result = gallery.reenroll(output, model, allow_synthetic=allow_synthetic, client=client)
     finish(result, Gallery.open(output), skipped)

@@ -1,6 +1,7 @@
 """citp search"""
 
 import json
+import sys
 from typing import Any
 
 import click
@@ -11,6 +12,8 @@ from citp_dask.cli.options import allow_synthetic, as_json
 from citp_dask.cli.search_table import search_text
 from citp_dask.cli.terminal import echo
 from citp_dask.gallery.gallery import Gallery
+from citp_dask.gallery.recent import STRANGERS
+from citp_dask.gallery.results import unsolved_summary, worth_showing
 from citp_dask.views.search_wording import LEADS_NOTICE
 
 
@@ -23,6 +26,20 @@ from citp_dask.views.search_wording import LEADS_NOTICE
 @filter_options
 @click.option("--together", is_flag=True, help="The sketches are of one person: make one list.")
 @face_options("", "sketch")
+@click.option(
+    "--since",
+    metavar="DATE|REVISION",
+    help="For unsolved sketches: list only the photos enrolled since that are worth a look.",
+)
+@click.option(
+    "--strangers",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="NUMBER",
+    help=f"With --since: the strangers that a sketch may bring up.  [default: {STRANGERS}]",
+)
+@click.option("--case", metavar="NUMBER", help="The case, for the report and the gallery's log.")
+@click.option("--examiner", metavar="NAME", help="Who searches, for the report and the log.")
+@click.option("--note", metavar="TEXT", help="A note for the report and the log.")
 @click.option(
     "--report",
     metavar="FILE.html",
@@ -38,22 +55,46 @@ def command(
     together: bool,
     landmarks: str | None,
     face: int | None,
+    since: str | None,
+    strangers: float | None,
+    case: str | None,
+    examiner: str | None,
+    note: str | None,
     report: str | None,
     allow_synthetic: bool,
     as_json: bool,
 ) -> None:
-    """Rank a gallery's people by their likeness to each sketch."""
+    """Rank a gallery's people by their likeness to each sketch.
+
+    Among many sketches, those that cannot be used are listed, and the exit status is 3.
+    """
+    if strangers and since is None:
+        raise click.UsageError("--strangers goes with --since.")
     if (landmarks or face) and len(sketches) > 1:
         raise click.UsageError("--landmarks and --face are for a single sketch.")
     gallery = Gallery.open(store)
     refs = [image_ref(sketch, landmarks, face) for sketch in sketches]
     searches = gallery.rank(
-        refs, top, together=together, allow_synthetic=allow_synthetic, **filters
+        refs,
+        top,
+        together=together,
+        since=since,
+        strangers=strangers or STRANGERS,
+        case=case,
+        examiner=examiner,
+        note=note,
+        allow_synthetic=allow_synthetic,
+        **filters,
     )
     if report:
         gallery.write_report(searches, report)
+    shown = worth_showing(searches)
     if as_json:
-        echo(json.dumps([search.to_dict() for search in searches], indent=2))
+        echo(json.dumps([search.to_dict() for search in shown], indent=2))
         echo(LEADS_NOTICE, err=True)
-    else:
-        echo(search_text(searches))
+    elif shown:
+        echo(search_text(shown))
+    if summary := unsolved_summary(searches):
+        echo(summary, err=as_json)
+    if searches.skipped:
+        sys.exit(3)

@@ -5,23 +5,25 @@ matches its batch against the gallery afresh, as another writer may have been th
 """
 
 import logging
+import os
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from citp_dask.cluster.job import Job
 from citp_dask.cluster.preflight import preflight
 from citp_dask.errors import ImageError, InputError
+from citp_dask.gallery.erasures import kept_out
 from citp_dask.gallery.identity import SameName, look_up
 from citp_dask.gallery.results import Enrollment, Skipped
+from citp_dask.gallery.store.manifest import Manifest
 from citp_dask.gallery.store.records import Record
-from citp_dask.gallery.store.segments import Row
+from citp_dask.gallery.store.segments import Row, Stamp
 from citp_dask.gallery.store.tables import SEGMENT_ROWS, Revision, Revisions, among
-from citp_dask.gallery.store.transactions import Manifest
 from citp_dask.inputs.batches import batched, hash_files
 from citp_dask.inputs.records import Entry
 from citp_dask.matching.model import Model
@@ -39,13 +41,19 @@ class Photo:
     record: Record
     template: np.ndarray | None = None
     thumbnail: bytes = b""
-    cause: str = ""
+
+
+class Earlier(NamedTuple):
+    """What an earlier gallery knew of a photo that is enrolled again."""
+
+    sha256: str
+    enrolled: Stamp | None
 
 
 def encode_photos(model: Model, entries: list[Entry]) -> list[Photo]:
     results = model.encode([entry.image for entry in entries], "photo", thumbnail=True)
     return [
-        Photo(Record.of(entry), cause=str(one))
+        Photo(replace(Record.of(entry), cause=str(one)))
         if isinstance(one, ImageError)
         else Photo(Record.of(entry, one.face.sha256), one.template, one.face.thumbnail or b"")
         for entry, one in zip(entries, results, strict=True)
@@ -54,15 +62,20 @@ def encode_photos(model: Model, entries: list[Entry]) -> list[Photo]:
 
 @dataclass
 class Enroller:
-    """One enrolment. `named_by_files` says that no list vouches for the subjects' names."""
+    """One enrolment. `named_by_files` says that no list vouches for the subjects' names.
+
+    A file that is among the `earlier` ones, by its subject and path, must not have changed.
+    """
 
     revisions: Revisions
     model: Model
     job: Job
     same_name: SameName | None
     named_by_files: bool
+    earlier: Mapping[tuple[str, str], Earlier] = field(default_factory=dict)
     _listed: set[tuple[int, str]] = field(default_factory=set)
     _moved: set[tuple[int, str]] = field(default_factory=set)
+    _unchanged: list[Record] = field(default_factory=list)
     _counts: Counter[str] = field(default_factory=Counter)
     _skipped: list[Skipped] = field(default_factory=list)
     _new_content: list[int] = field(default_factory=list)
@@ -76,13 +89,18 @@ class Enroller:
         batch: list[Photo] = []
         due = time.monotonic() + COMMIT_SECONDS
         for photos in self._encode(new):
-            batch += photos
+            batch += map(self._unless_changed, photos)
             if len(batch) >= SEGMENT_ROWS or time.monotonic() >= due:
                 self._commit(batch)
                 batch, due = [], time.monotonic() + COMMIT_SECONDS
         if batch:
             self._commit(batch)
 
+        # A file that could not be read last time may be back, just as it was enrolled.
+        if self.revisions.read(lambda now: self._mended(now, self._unchanged)):
+            self.revisions.change(
+                lambda now: now.edited(failed=(self._mended(now, self._unchanged), []))
+            )
         if joined := self._counts.pop("joined", 0):
             logger.warning(
                 "%d of the photos joined subjects that were already enrolled from other files. "
@@ -112,10 +130,15 @@ class Enroller:
         hashed = zip(paths, hash_files(self.job, paths), strict=True)
         hashes = {path: sha for path, sha in hashed if isinstance(sha, str)}
 
+        records = [Record.of(entry, hashes.get(path, "")) for (_, path), entry in wanted]
+        erased = self.revisions.read(lambda revision: kept_out(revision, records))
+
         updated, changed, new = [], [], []
-        for (subject, path), entry in wanted:
-            record, enrolled = Record.of(entry, hashes.get(path, "")), subjects.get(subject)
-            if enrolled is None or not record.sha256:
+        for ((subject, path), entry), record, is_out in zip(wanted, records, erased, strict=True):
+            enrolled = subjects.get(subject)
+            if is_out:
+                self._counts["left_out"] += 1
+            elif enrolled is None or not record.sha256:
                 new.append(entry)
             elif (match := enrolled.counterpart(record)) is None:
                 if self.named_by_files and not self.same_name:
@@ -129,6 +152,7 @@ class Enroller:
                     self._moved.add((subject, record.sha256))
             else:
                 self._counts["unchanged"] += 1
+                self._unchanged.append(record)
         # In the order of their rows, a batch rewrites few segments and not the whole gallery.
         return _in_order(updated), _in_order(changed) + new
 
@@ -141,36 +165,66 @@ class Enroller:
         tasks = [job.task("enroll-photos", encode_photos, model, part) for part in parts]
         yield from job.stream(tasks, "enrol photos")
 
+    def _unless_changed(self, photo: Photo) -> Photo:
+        """A changed file need not fit the old landmarks, nor show the same person."""
+        record = photo.record
+        earlier = self.earlier.get((record.subject, record.image.path))
+        if earlier is None or earlier.sha256 == record.sha256:
+            return photo
+        cause = record.cause or (
+            f"{record.image.path} has changed since it was enrolled. If it still shows "
+            f"{record.subject}, enrol it in the new gallery."
+        )
+        return Photo(replace(record, sha256=earlier.sha256, cause=cause))
+
     def _commit(self, batch: list[Photo]) -> None:
         counts: Counter[str] = Counter()
         added: list[Row] = []
+        failures: list[Record] = []
 
         def edit(revision: Revision) -> Manifest:
             if revision.manifest["model_identity"] != self.model.identity:
                 raise InputError(f"{revision.store.url} was replaced during the enrolment.")
             counts.clear()
-            keys = [revision.key(photo.record.subject) for photo in batch]
-            contents = [revision.key(photo.record.sha256) for photo in batch]
-            out = among(np.array(keys, np.uint64), revision.removed.subject_keys)
-            out |= among(np.array(contents, np.uint64), revision.removed.content_keys)
+            key, records = revision.key, [photo.record for photo in batch]
+            out = kept_out(revision, records)
             counts["left_out"] = int(out.sum())
-            wanted = [(keys[i], contents[i], batch[i]) for i in np.flatnonzero(~out)]
-            failed = [
-                Row(key, 0, photo.record.to_json()) for key, _, photo in wanted if photo.cause
+            wanted = [batch[i] for i in np.flatnonzero(~out)]
+            failures[:] = [photo.record for photo in wanted if photo.record.cause]
+            usable = [
+                (key(photo.record.subject), key(photo.record.sha256), photo)
+                for photo in wanted
+                if not photo.record.cause
             ]
-            drop, added[:] = self._place(revision, [x for x in wanted if not x[2].cause], counts)
+            drop, added[:] = self._place(revision, usable, counts)
+            failed = [Row(key(record.subject), 0, record.to_json()) for record in failures]
             return revision.edited(
-                photos=(drop, added), failed=(revision.failed.find(keys), failed)
+                photos=(drop, added), failed=(self._mended(revision, records), failed)
             )
 
         self.revisions.change(edit)
         self._counts += counts
         self._new_content += [row.content_key for row in added]
-        self._skipped += [
-            Skipped(photo.record.subject, photo.record.image.path, photo.cause)
-            for photo in batch
-            if photo.cause
-        ]
+        self._skipped += [Skipped(one.subject, one.image.path, one.cause) for one in failures]
+
+    def _mended(self, revision: Revision, records: list[Record]) -> list[int]:
+        """The earlier failures that these records supersede. The subjects' others stay listed."""
+        failed = revision.failed
+        if not len(failed):
+            return []
+        keys = [revision.key(record.subject) for record in records]
+        paths = [record.image.path for record in records]
+        tried = set(zip(keys, paths, strict=True))
+        names = {(key, os.path.basename(path)) for key, path in tried}
+        rows, mended = failed.find(keys), []
+        for row, record in zip(rows, failed.records(rows), strict=True):
+            key, path = place = int(failed.subject_keys[row]), record.image.path
+            has_moved = (key, os.path.basename(path)) in names
+            if place in tried or (
+                place not in self._listed and (has_moved or self.same_name == "replace")
+            ):
+                mended.append(row)
+        return mended
 
     def _place(
         self, revision: Revision, photos: list[tuple[int, int, Photo]], counts: Counter[str]
@@ -189,7 +243,8 @@ class Enroller:
                 counts["joined"] += 1
 
             if photo.template is not None:
-                add.append(Row(key, content, record.to_json(), photo.thumbnail, photo.template))
+                contents = record.to_json(), photo.thumbnail, photo.template
+                add.append(Row(key, content, *contents, self._stamp(revision, record)))
                 counts["replaced" if match else "added"] += 1
             elif match and match[1].face == record.face:
                 keeping.append((match[0], record))
@@ -207,6 +262,13 @@ class Enroller:
         for row, (_, record) in zip(rows, keeping, strict=True):
             add.append(replace(row, record=record.to_json()))
         return drop, add
+
+    def _stamp(self, revision: Revision, record: Record) -> Stamp | None:
+        """A photo of an earlier gallery keeps its date. Revisions are this gallery's own."""
+        earlier = self.earlier.get((record.subject, record.image.path))
+        if earlier is None or earlier.enrolled is None:
+            return None
+        return earlier.enrolled._replace(revision=revision.manifest["revision"] + 1)
 
     def _warn_of_shared_files(self, revision: Revision) -> None:
         photos = revision.photos

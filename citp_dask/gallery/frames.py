@@ -1,11 +1,11 @@
 """Search results and listings as pandas objects."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
-from citp_dask.gallery.results import Search
+from citp_dask.gallery.results import Searches
 from citp_dask.gallery.store.records import Record
 
 MATCH_COLUMNS = [
@@ -21,7 +21,12 @@ class SearchResult(pd.DataFrame):
     """
 
     _metadata = ["searches"]  # noqa: RUF012 (pandas' own way to declare an attribute)
-    searches: Sequence[Search]
+    searches: Searches
+
+    @property
+    def skipped(self) -> Mapping[str, str]:
+        """For each sketch that was not searched, the cause."""
+        return self.searches.skipped
 
     def _repr_html_(self) -> str:
         from citp_dask.gallery.report import notebook_view
@@ -29,7 +34,7 @@ class SearchResult(pd.DataFrame):
         return notebook_view(self.searches)
 
 
-def search_frame(searches: Sequence[Search]) -> SearchResult:
+def search_frame(searches: Searches) -> SearchResult:
     rows = (
         {"probe": search.probe, "rank": rank, **candidate.to_dict()}
         for search in searches
@@ -46,6 +51,12 @@ def photo_frame(records: Iterable[Record]) -> pd.DataFrame:
         for one in records
     )
     return _frame(rows, ["subject", "photo"]).sort_values(["subject", "photo"], ignore_index=True)
+
+
+def skipped_frame(records: Iterable[Record]) -> pd.DataFrame:
+    unknown = "citp-dask 0.1 did not record the cause."
+    rows = sorted((one.subject, one.image.path, one.cause or unknown) for one in records)
+    return pd.DataFrame(rows, columns=["subject", "photo", "cause"])
 
 
 def _frame(rows: Iterable[Mapping[str, Any]], columns: list[str]) -> pd.DataFrame:

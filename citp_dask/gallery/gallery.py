@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -20,13 +19,17 @@ from citp_dask.gallery.filters.conditions import Where
 from citp_dask.gallery.filters.dates import DateOrder
 from citp_dask.gallery.filters.selection import Filters
 from citp_dask.gallery.identity import SameName
-from citp_dask.gallery.results import Enrollment, Search
-from citp_dask.gallery.search import Sketch, search, sketch_refs
+from citp_dask.gallery.log import start_log
+from citp_dask.gallery.recent import STRANGERS, Moment, Since
+from citp_dask.gallery.results import Case, Enrollment, Search, Searches
+from citp_dask.gallery.search import search
+from citp_dask.gallery.sketches import Sketches, read_queries
+from citp_dask.gallery.store.manifest import Manifest, new_manifest
 from citp_dask.gallery.store.records import Record
 from citp_dask.gallery.store.tables import Revision, Revisions, Table
-from citp_dask.gallery.store.transactions import TABLES, Manifest, Store
+from citp_dask.gallery.store.transactions import Store
 from citp_dask.inputs.records import Entry
-from citp_dask.matching.model import Model, all_encoded, as_model
+from citp_dask.matching.model import Model, as_model
 from citp_dask.storage.outputs import check_outputs, write_page
 from citp_dask.storage.stores import Location, open_group
 
@@ -62,21 +65,29 @@ class Gallery:
         return cls._create(location, as_model(model), exist_ok, secrets.token_hex(16))
 
     @classmethod
-    def _create(cls, location: Location, model: Model, exist_ok: bool, salt: str) -> Self:
+    def recover(cls, location: Location, *, forget_removals: bool = False) -> Self:
+        """Open a gallery, and mend it if its zarr.json is lost, damaged or out of date.
+
+        A gallery of citp-dask 0.1 had only there the key by which removed people are kept out.
+        `forget_removals` goes on without it.
+        """
+        from citp_dask.gallery.store.recovery import recover
+
+        gallery = cls(location)
+        recover(gallery._store, forget_removals)
+        return gallery
+
+    @classmethod
+    def _create(
+        cls, location: Location, model: Model, exist_ok: bool, salt: str, log: str | None = None
+    ) -> Self:
         gallery = cls(location)
         store = gallery._store
 
         def fill(base: Manifest) -> Manifest:
             part = store.new_part(base)
             model.write(open_group(store.part(part), "w-"))
-            return {
-                "id": secrets.token_hex(8),
-                "created": datetime.now(UTC).isoformat(timespec="seconds"),
-                "salt": salt,
-                "model": part,
-                "model_identity": model.identity,
-                "preset": model.settings.preset,
-            } | {table: [] for table in TABLES}
+            return new_manifest(part, model.identity, model.settings.preset, salt) | {"log": log}
 
         created = store.create(fill)
         if store.manifest()["model_identity"] != model.identity:
@@ -95,7 +106,20 @@ class Gallery:
 
     @property
     def model(self) -> Model:
-        return self._model_of(self._store.manifest())
+        return self._store.read(self._model_of)
+
+    @property
+    def log(self) -> str | None:
+        """The file in which every search is logged, if there is one."""
+        return self._store.manifest().get("log")
+
+    def set_log(self, file: Location | None) -> None:
+        """Log every search as a line of JSON in this local file or, with None, stop logging.
+
+        A search that cannot write its line is refused.
+        """
+        path = None if file is None else start_log(file, self.url)
+        self._revisions.change(lambda now: now.manifest | {"log": path})
 
     def enroll(
         self,
@@ -123,11 +147,9 @@ class Gallery:
             raise InputError(f'same_name is "add" or "replace", not {same_name!r}.')
         listing = read_sources(photos, subjects, landmarks, columns)
         with Job(client) as job:
-            model, options = (
-                self.model.accepting(allow_synthetic),
-                (same_name, listing.named_by_files),
-            )
-            return Enroller(self._revisions, model, job, *options).run(listing.entries)
+            model = self.model.accepting(allow_synthetic)
+            enroller = Enroller(self._revisions, model, job, same_name, listing.named_by_files)
+            return enroller.run(listing.entries)
 
     def reenroll(
         self,
@@ -139,33 +161,41 @@ class Gallery:
     ) -> Enrollment:
         """Enrol the source photos with another model, in a new gallery at `location`.
 
-        Subjects, landmarks, metadata and removals carry over. Called again, it resumes.
+        Subjects, landmarks, metadata, dates, removals and the log carry over. Files that have
+        changed since they were enrolled are skipped. Called again, it resumes.
         """
-        from citp_dask.gallery.sources import Listing
+        from citp_dask.cluster.job import Job
+        from citp_dask.gallery.reenrollment import reenroll
 
-        salt = self._store.manifest()["salt"]
-        store = Store(location)
+        salt, store = self._store.manifest()["salt"], Store(location)
         if store.url == self.url or (store.exists() and store.manifest()["salt"] != salt):
             raise InputError(f"{location} is in use. Give the new gallery a new name.")
-        target = self._create(location, as_model(model).accepting(allow_synthetic), True, salt)
-        records = self._revisions.read(lambda now: _records(now.failed) + _records(now.photos))
-        listing = Listing([record.entry for record in records], named_by_files=False)
-        self._copy_removals(target)
-        result = target.enroll(listing, same_name="add", client=client)
-        self._copy_removals(target)  # those made while it ran
-        return result
+        model = as_model(model).accepting(allow_synthetic)
+        target = self._create(location, model, True, salt, self.log)
+        if self.log and not target.log:
+            target.set_log(self.log)
+        with Job(client) as job:
+            return reenroll(self._revisions, target._revisions, model, job)
 
-    def remove(self, *subjects: str) -> int:
-        """Erase people and keep them out of later enrolments. Returns the number of photos."""
-        return removal.remove(self._revisions, subjects)
+    def remove(
+        self, *subjects: str, photo: removal.Photos = None, record: removal.Records = None
+    ) -> int:
+        """Erase people and keep them out of later enrolments. Returns the number of photos.
 
-    def restore(self, *subjects: str) -> None:
-        """Let removed people be enrolled again."""
-        removal.restore(self._revisions, subjects)
+        With `photo` (a file, or several) or `record` (as `{"booking": "2016-000014"}`), only those
+        are erased and kept out. `subjects` then say whose, where several people share one.
+        """
+        return removal.remove(self._revisions, subjects, photo, record)
+
+    def restore(
+        self, *subjects: str, photo: removal.Photos = None, record: removal.Records = None
+    ) -> None:
+        """Let what `remove` erased, given the same arguments, be enrolled again."""
+        removal.restore(self._revisions, subjects, photo, record)
 
     def search(
         self,
-        sketches: Sketch | Sequence[Sketch],
+        sketches: Sketches,
         top: int = 10,
         *,
         where: Where = None,
@@ -173,6 +203,11 @@ class Gallery:
         age: Age | None = None,
         date_order: DateOrder | None = None,
         together: bool = False,
+        since: Moment | None = None,
+        strangers: float = STRANGERS,
+        case: str | None = None,
+        examiner: str | None = None,
+        note: str | None = None,
         report: Location | None = None,
         allow_synthetic: bool = False,
     ) -> SearchResult:
@@ -181,7 +216,12 @@ class Gallery:
         `where` filters people on metadata, as `["sex=F", "height=170..180"]` or `{"sex": "F"}`, and
         `photo_where` their photos. `age` is the age on a given day. `date_order`, "day-first" or
         "month-first", settles dates that could be either. docs/filters.md has the rules.
-        `report` names an HTML file to write. A folder stands for the sketches in it.
+        `report` names an HTML file to write. A folder stands for the sketches in it, and those of
+        many that cannot be used are listed in the result's `skipped`.
+
+        `since`, a date or a revision, is for unsolved sketches. Of the `top` people it keeps those
+        with a photo enrolled since then, if at most `strangers` of those people are expected to
+        score as high. `case`, `examiner` and `note` go into the result and the gallery's log.
         """
         from citp_dask.gallery.frames import search_frame
 
@@ -193,6 +233,11 @@ class Gallery:
             age=age,
             date_order=date_order,
             together=together,
+            since=since,
+            strangers=strangers,
+            case=case,
+            examiner=examiner,
+            note=note,
             allow_synthetic=allow_synthetic,
         )
         if report is not None:
@@ -201,7 +246,7 @@ class Gallery:
 
     def rank(
         self,
-        sketches: Sketch | Sequence[Sketch],
+        sketches: Sketches,
         top: int = 10,
         *,
         where: Where = None,
@@ -209,32 +254,36 @@ class Gallery:
         age: Age | None = None,
         date_order: DateOrder | None = None,
         together: bool = False,
+        since: Moment | None = None,
+        strangers: float = STRANGERS,
+        case: str | None = None,
+        examiner: str | None = None,
+        note: str | None = None,
         allow_synthetic: bool = False,
-    ) -> list[Search]:
+    ) -> Searches:
         """As `search`, in plain objects that need no pandas."""
-        refs = sketch_refs(sketches)
-        if top < 1 or not refs:
-            raise InputError("A search needs a sketch, and a `top` of at least 1.")
+        if top < 1:
+            raise InputError("A search needs a `top` of at least 1.")
         filters = Filters.of(where, photo_where, age, date_order)
+        period = None if since is None else Since.of(since, strangers)
         model = self.model.accepting(allow_synthetic)
-        paths = [ref.path for ref in refs]
-        probes = list(zip(paths, all_encoded(model.encode(refs, "sketch")), strict=True))
-        queries = [dict(probes)] if together else [dict([probe]) for probe in probes]
+        queries, skipped = read_queries(model, sketches, together)
+        about = Case.of(case, examiner, note)
 
         def ranked(now: Revision) -> list[Search]:
             if now.manifest["model_identity"] != model.identity:
                 raise InputError(f"{self.url} was replaced during the search. Search again.")
-            return search(now, model, queries, top, filters)
+            return search(now, model, queries, top, filters, about, period, list(skipped.values()))
 
-        return self._revisions.read(ranked)
+        return Searches(self._revisions.read(ranked), skipped)
 
     def write_report(self, searches: Sequence[Search], path: Location) -> None:
         """Write one self-contained HTML page for the case file."""
         from citp_dask.gallery.report import report_page
 
-        sketches = [sketch for each in searches for sketch in each.sketches]
+        sketches = [image.path for each in searches for image in each.images.values()]
         photos = [one.record.image.path for each in searches for one in each.candidates]
-        check_outputs([path], sketches + photos)
+        check_outputs([path], [*sketches, *photos, *filter(None, [self.log])])
         write_page(path, report_page(searches, self.model))
 
     def photos(self) -> pd.DataFrame:
@@ -242,6 +291,12 @@ class Gallery:
         from citp_dask.gallery.frames import photo_frame
 
         return photo_frame(self._revisions.read(lambda now: _records(now.photos)))
+
+    def skipped(self) -> pd.DataFrame:
+        """A row for each file that an enrolment skipped, and none has enrolled since."""
+        from citp_dask.gallery.frames import skipped_frame
+
+        return skipped_frame(self._revisions.read(lambda now: _records(now.failed)))
 
     def info(self) -> dict[str, Any]:
         return self._revisions.read(_info)
@@ -256,16 +311,13 @@ class Gallery:
 
     def _model_of(self, manifest: Manifest) -> Model:
         if self._model is None or self._model.identity != manifest["model_identity"]:
-            model = Model.read(open_group(self._store.part(manifest["model"])))
+            model = Model.read(self._store.open_part(manifest["model"]))
             if model.identity != manifest["model_identity"]:
                 raise InputError(
                     f"{self.url} is damaged: its model is not the one it was made with."
                 )
             self._model = model
         return self._model
-
-    def _copy_removals(self, target: Gallery) -> None:
-        self._revisions.read(lambda now: removal.copy_removals(now.removed, target._revisions))
 
 
 def _records(table: Table) -> list[Record]:
@@ -278,8 +330,10 @@ def _info(revision: Revision) -> dict[str, Any]:
         "subjects": revision.people[0],
         "photos": len(revision.photos),
         "failed_to_enroll": revision.failed_people,
+        "skipped_files": len(revision.failed),
         "removed": len(np.unique(revision.removed.subject_keys)),
         "columns": revision.photos.columns,
         **{name: manifest[name] for name in ("id", "revision", "created", "preset")},
         "model_identity": manifest["model_identity"],
+        "log": manifest.get("log"),
     }

@@ -4,22 +4,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from citp_dask.errors import ImageError
-from citp_dask.gallery.results import Candidate, Search
-from citp_dask.inputs.images import Picture, content_hash, read_bytes
+from citp_dask.gallery.results import Candidate, Search, worth_showing
+from citp_dask.inputs.images import Picture, content_hash, read_bytes, read_image
 from citp_dask.matching.model import Model
 from citp_dask.views import search as views
 
 
 def notebook_view(searches: Sequence[Search]) -> str:
-    return views.search_html([_describe(search) for search in searches])
+    return views.search_html([_describe(search) for search in worth_showing(searches)])
 
 
 def report_page(searches: Sequence[Search], model: Model) -> str:
     """The case report. The maps need the source photos, as a gallery keeps only thumbnails."""
+    searches = worth_showing(searches) or searches
     pages = [_describe(search) for search in searches]
     for page, search in zip(pages, searches, strict=True):
-        for sketch, (path, face) in zip(page["sketches"], search.sketches.items(), strict=True):
-            pixels, _ = Picture(read_bytes(path)).pixels()
+        for sketch, (name, face) in zip(page["sketches"], search.sketches.items(), strict=True):
+            pixels, _ = Picture(read_image(search.images[name])).pixels()
             sketch["picture"] = views.sketch_picture(pixels, face.landmarks)
             sketch["landmarks"] = face.landmarks.tolist() if model.settings.align != "none" else []
         for match, candidate in zip(page["matches"], search.candidates, strict=True):

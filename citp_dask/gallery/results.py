@@ -1,11 +1,12 @@
 """What enrolments and searches return."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from citp_dask.faces.chips import Face
 from citp_dask.gallery.store.records import Record
+from citp_dask.inputs.records import ImageRef
 from citp_dask.views.search_wording import (
     FAR_TOO_LOW,
     NONE_STANDS_OUT,
@@ -31,7 +32,7 @@ class Enrollment:
     replaced: int = 0
     updated: int = 0
     unchanged: int = 0
-    left_out: int = 0  # of removed people
+    left_out: int = 0  # of removed people, or erased themselves
     skipped: tuple[Skipped, ...] = field(default=(), repr=False)
 
     def __str__(self) -> str:
@@ -71,6 +72,29 @@ class Candidate:
 
 
 @dataclass(frozen=True)
+class Case:
+    """What the examiner says of a search, for its report and the gallery's log."""
+
+    number: str | None = None
+    examiner: str | None = None
+    note: str | None = None
+
+    @classmethod
+    def of(cls, *given: object) -> Self:
+        return cls(*(None if value is None else str(value) for value in given))
+
+
+@dataclass(frozen=True)
+class NewPhotos:
+    """The photos to which a search with `since` was limited. The `undated` ones may be older."""
+
+    enrolled: str
+    photos: int
+    people: int
+    undated: int
+
+
+@dataclass(frozen=True)
 class Coverage:
     """Whom a search covered, in people, and in which gallery."""
 
@@ -85,15 +109,18 @@ class Coverage:
     model_identity: str
     synthetic_model: bool
     time: str
+    new: NewPhotos | None = None
 
 
 @dataclass(frozen=True)
 class Search:
-    """One query's candidates, best first. `sketches` has each path's face."""
+    """One query's candidates, best first. `sketches` and `images` are by the sketch's name."""
 
     sketches: Mapping[str, Face] = field(repr=False)
     candidates: list[Candidate]
     coverage: Coverage
+    images: Mapping[str, ImageRef] = field(repr=False)
+    case: Case = field(default_factory=Case)
 
     @property
     def probe(self) -> str:
@@ -122,9 +149,41 @@ class Search:
     def to_dict(self) -> dict[str, Any]:
         return {
             "probe": self.probe,
-            "sketches": [{"path": path, "sha256": f.sha256} for path, f in self.sketches.items()],
+            "sketches": [
+                {"path": image.path, "face": image.face, "sha256": self.sketches[name].sha256}
+                for name, image in self.images.items()
+            ],
+            "case": self.case.number,
+            "examiner": self.case.examiner,
+            "note": self.case.note,
             "matches": [candidate.to_dict() for candidate in self.candidates],
             "stands_out": self.stands_out,
             "cautions": self.cautions,
             **asdict(self.coverage),
         }
+
+
+class Searches(list[Search]):
+    """A search for each usable sketch. `skipped` says by name why each other one was not."""
+
+    def __init__(self, searches: Iterable[Search], skipped: Mapping[str, str]) -> None:
+        super().__init__(searches)
+        self.skipped = skipped
+
+
+def worth_showing(searches: Sequence[Search]) -> list[Search]:
+    """All but the unsolved sketches for which no new photo is worth a look."""
+    return [search for search in searches if search.candidates or not search.coverage.new]
+
+
+def unsolved_summary(searches: Sequence[Search]) -> str | None:
+    """One line on searches that were limited by `since`, or None for others."""
+    if not searches or not (new := searches[0].coverage.new):
+        return None
+    leads = [len(search.candidates) for search in searches if search.candidates]
+    undated = f" ({new.undated:,} from citp-dask 0.1 may be older)" if new.undated else ""
+    return (
+        f"Sketches: {len(searches):,} searched against {new.photos:,} photos {new.enrolled}"
+        f"{undated}. Worth a look: {sum(leads):,} candidates, for {len(leads):,} of the sketches. "
+        f"Next time: --since {searches[0].coverage.gallery_revision}"
+    )

@@ -1,51 +1,48 @@
 """Ranking a gallery's people against sketches."""
 
 import logging
-import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 import numpy as np
 
 from citp_dask.gallery.filters.selection import Filters
-from citp_dask.gallery.results import Candidate, Coverage, Search
+from citp_dask.gallery.log import log_searches
+from citp_dask.gallery.recent import Since
+from citp_dask.gallery.results import Candidate, Case, Coverage, Search
+from citp_dask.gallery.sketches import Query
 from citp_dask.gallery.store.tables import Revision, Table
 from citp_dask.gallery.strangers import expected_strangers, tail_size
-from citp_dask.inputs.files import is_folder
-from citp_dask.inputs.folders import find_images
-from citp_dask.inputs.records import ImageRef
-from citp_dask.matching.model import Encoded, Model
-from citp_dask.storage.stores import Location
-
-Sketch = Location | ImageRef
-Query = Mapping[str, Encoded]  # the sketches of one person, by path
+from citp_dask.matching.model import Model
 
 logger = logging.getLogger(__name__)
 
 SCORES_AT_ONCE = 2**23
 
 
-def sketch_refs(sketches: Sketch | Sequence[Sketch]) -> list[ImageRef]:
-    refs: list[ImageRef] = []
-    for one in [sketches] if isinstance(sketches, str | os.PathLike | ImageRef) else sketches:
-        ref = one if isinstance(one, ImageRef) else ImageRef(os.fspath(one))
-        is_whole_folder = ref == ImageRef(ref.path) and is_folder(ref.path)
-        refs += map(ImageRef, find_images(ref.path)) if is_whole_folder else [ref]
-    return refs
-
-
 def search(
-    revision: Revision, model: Model, queries: Sequence[Query], top: int, filters: Filters
+    revision: Revision,
+    model: Model,
+    queries: Sequence[Query],
+    top: int,
+    filters: Filters,
+    case: Case,
+    since: Since | None = None,
+    unusable: Sequence[str] = (),
 ) -> list[Search]:
+    """Every search of a gallery ends here, and so in its log. `unusable` are sketches' faults."""
     n_people, person = revision.people
     hidden, searched, warnings = filters.select(revision)
+    recent = since.select(revision, hidden, searched) if since else None
+    hidden = recent.hidden if recent else hidden
+    warnings += [f"Not searched: {fault}" for fault in unusable]
     for warning in warnings:
         logger.warning("%s", warning)
     coverage = Coverage(
         searched=searched,
         filtered_out=n_people - searched,
         failed_to_enroll=revision.failed_people,
-        filters=filters.texts,
+        filters=filters.texts + ([f"photos {since.text}"] if since else []),
         warnings=warnings,
         gallery=revision.store.url,
         gallery_id=revision.manifest["id"],
@@ -53,6 +50,7 @@ def search(
         model_identity=model.identity,
         synthetic_model=model.record.synthetic,
         time=datetime.now(UTC).isoformat(timespec="seconds"),
+        new=recent.new if recent else None,
     )
 
     searches = []
@@ -64,15 +62,18 @@ def search(
         # Calibration is of single sketches, whose scores spread wider than a mean of several.
         is_bound = is_bound | (len(query) > 1)
         strangers = expected_strangers(scores[leaders], searched, far)
+        shown = recent.worth_a_look(rows, strangers) if recent else np.ones(len(rows), bool)
         columns = (
-            revision.photos.records(rows),
-            *(figure.tolist() for figure in (scores[rows], far, is_bound, strangers)),
-            revision.photos.thumbnails(rows),
+            revision.photos.records(rows[shown]),
+            *(figure[shown].tolist() for figure in (scores[rows], far, is_bound, strangers)),
+            revision.photos.thumbnails(rows[shown]),
         )
         candidates = [Candidate(*values) for values in zip(*columns, strict=True)]
         candidates.sort(key=lambda candidate: (-candidate.score, candidate.record.subject))
-        faces = {path: probe.face for path, probe in query.items()}
-        searches.append(Search(faces, candidates, coverage))
+        faces = {name: probe.face for name, probe in query.items()}
+        images = {name: probe.image for name, probe in query.items()}
+        searches.append(Search(faces, candidates, coverage, images, case))
+    log_searches(revision.manifest.get("log"), searches)
     return searches
 
 

@@ -60,8 +60,9 @@ def write_rows(array: zarr.Array, start: int, rows: np.ndarray) -> None:
 
 def read_rows(array: zarr.Array, start: int = 0, stop: int | None = None) -> np.ndarray:
     path = StorePath(_WholeStore(array.store), array.path)
+    metadata: Any = array.metadata
     try:
-        return np.asarray(zarr.Array(zarr.AsyncArray(array.metadata, path))[start:stop])
+        return np.asarray(zarr.Array(zarr.AsyncArray(metadata, path))[start:stop])
     except METADATA_ERRORS as error:
         raise DamagedStoreError(f"{array.store_path} is damaged: {error}") from error
 

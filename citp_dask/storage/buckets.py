@@ -49,3 +49,9 @@ def check_s3_access(fs: Any, bucket: str) -> None:
         raise AccessError(f"There is no bucket s3://{bucket}.") from error
     except OSError:
         pass  # A user may be allowed some keys of a bucket, and not the bucket itself.
+
+
+def is_conflict(error: BaseException) -> bool:
+    """Whether S3 answered 409, by which it asks for a conditional put to be sent again."""
+    response = getattr(error.__cause__, "response", None) or {}
+    return response.get("ResponseMetadata", {}).get("HTTPStatusCode") == 409

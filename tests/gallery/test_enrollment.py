@@ -156,7 +156,7 @@ def test_removal_erases_and_keeps_out_until_restored(gallery, model, pairs, tmp_
 
     assert gallery.remove(gone) == 2
     assert not any(secret in bytes_in(gallery.url) for secret in secrets)
-    assert len(parts - set(Path(gallery.url, "parts").iterdir())) == 2
+    assert len(parts - set(Path(gallery.url, "parts").iterdir())) == 2 + 1  # the manifest's copy
     assert scores_in(gallery, pairs[0].sketch) == true_scores(model, pairs[:5] + pairs[6:12])
 
     renamed = Entry("alias", copy_photo(pairs[5], tmp_path / "alias.png"))

@@ -64,7 +64,11 @@ def test_every_unusable_sketch_of_a_folder_is_named(gallery, pairs, tmp_path):
     for name in "ab":
         (tmp_path / f"sketches/{name}.png").write_text("not an image")
     with pytest.raises(InputError, match=r"a\.png.*\n.*b\.png"):
-        gallery.search([pairs[0].sketch, tmp_path / "sketches"])
+        gallery.search(tmp_path / "sketches")
+    mixed = [pairs[0].sketch, tmp_path / "sketches"]
+    with pytest.raises(InputError, match=r"a\.png.*\n.*b\.png"):
+        gallery.search(mixed, together=True)
+    assert [Path(name).name for name in gallery.search(mixed).skipped] == ["a.png", "b.png"]
 
 
 def test_an_empty_gallery_has_no_candidates(gallery, pairs):

@@ -68,8 +68,8 @@ def test_create_overwrites_nothing(gallery, model, other_model, model_store, tmp
 
 
 def test_a_newer_format_is_refused(gallery):
-    zarr.open_group(gallery.url).attrs["citp_format_version"] = 2
-    with pytest.raises(InputError, match="format version 2"):
+    zarr.open_group(gallery.url).attrs["citp_format_version"] = 3
+    with pytest.raises(InputError, match="format version 3"):
         Gallery.open(gallery.url)
 
 

@@ -10,12 +10,16 @@ from citp_dask.inputs.records import Entry, ImageRef
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """An entry as it was enrolled. `sha256` is empty if the file could not be used."""
+    """An entry as it was enrolled. If the file could not be used, `cause` says why.
+
+    `sha256` is then empty, unless the file had changed since an earlier gallery enrolled it.
+    """
 
     subject: str
     image: ImageRef
     metadata: Mapping[str, str]
     sha256: str = ""
+    cause: str = ""
 
     @classmethod
     def of(cls, entry: Entry, sha256: str = "") -> Self:
@@ -26,7 +30,9 @@ class Record:
         fields = json.loads(data)
         points = fields["landmarks"] and tuple(map(tuple, fields["landmarks"]))
         image = ImageRef(fields["photo"], points, fields["face"])
-        return cls(fields["subject"], image, fields["metadata"], fields["sha256"])
+        return cls(
+            fields["subject"], image, fields["metadata"], fields["sha256"], fields.get("cause", "")
+        )
 
     def to_json(self) -> bytes:
         fields = {
@@ -36,7 +42,7 @@ class Record:
             "face": self.image.face,
             "sha256": self.sha256,
             "metadata": dict(self.metadata),
-        }
+        } | ({"cause": self.cause} if self.cause else {})
         return json.dumps(fields, separators=(",", ":")).encode() + b"\n"
 
     def over(self, earlier: "Record") -> Self:

@@ -6,16 +6,20 @@ only, from a disk or from S3.
 """
 
 import json
+import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import zarr
 
+from citp_dask.gallery.store.manifest import revision_of
 from citp_dask.gallery.store.records import Record
 from citp_dask.storage.arrays import (
+    METADATA_ERRORS,
     DamagedStoreError,
     create_array,
     read_array,
@@ -30,6 +34,14 @@ Numbers = Sequence[int] | np.ndarray
 FEW_ITEMS = 32
 
 
+class Stamp(NamedTuple):
+    """When a photo got its template. Unless it `is_exact`, that was then or earlier."""
+
+    revision: int
+    time: int  # in seconds since 1970
+    is_exact: bool = True
+
+
 @dataclass(frozen=True, slots=True)
 class Row:
     """One photo. The keys are salted hashes of the subject's name and of the file's content."""
@@ -39,17 +51,20 @@ class Row:
     record: bytes = b""
     thumbnail: bytes = b""
     template: np.ndarray = field(default_factory=lambda: np.empty(0, np.int8))
+    enrolled: Stamp | None = None  # None for a photo that is enrolled by this very revision
 
 
-def write_segment(url: str, rows: Sequence[Row]) -> list[str]:
+def write_segment(url: str, rows: Sequence[Row], now: Stamp) -> list[str]:
     """Write the rows, and return the names of their metadata columns."""
     group = open_group(url, "w-")
     keys = np.array([(row.subject_key, row.content_key) for row in rows], np.uint64)
     write_array(group, "keys", keys, ["row", "key"])
     if rows[0].template.size:
         write_array(group, "templates", np.stack([row.template for row in rows]), ["row", "axis"])
+        stamps = np.array([row.enrolled or now for row in rows], np.int64)
+        write_array(group, "enrolled", stamps, ["row", "stamp"])
 
-    metadata = [Record.from_json(row.record).metadata if row.record else {} for row in rows]
+    metadata = [json.loads(row.record or "{}").get("metadata", {}) for row in rows]
     names = list(dict.fromkeys(name for values in metadata for name in values))
     items = [row.record for row in rows] + [row.thumbnail for row in rows]
     items += [json.dumps([values.get(name, "") for values in metadata]).encode() for name in names]
@@ -65,8 +80,8 @@ def write_segment(url: str, rows: Sequence[Row]) -> list[str]:
 class Segment:
     """Reads a segment lazily, and keeps what every search needs."""
 
-    def __init__(self, url: str, size: int, columns: Sequence[str]) -> None:
-        self.url, self.size, self.columns = url, size, list(columns)
+    def __init__(self, url: str, size: int, columns: Sequence[str], version: int) -> None:
+        self.url, self.size, self.columns, self.version = url, size, list(columns), version
         self._fs, self._path = filesystem(url)
         self._columns: dict[str, tuple[list[str], np.ndarray]] = {}
 
@@ -80,12 +95,22 @@ class Segment:
     @cached_property
     def keys(self) -> np.ndarray:
         """uint64 (rows, 2): subject and content."""
-        return read_array(self._group, "keys")
+        return self._read("keys", np.uint64, 2)
 
     @cached_property
     def templates(self) -> np.ndarray:
         """int8 (rows, template size)."""
-        return read_array(self._group, "templates")
+        return self._read("templates", np.int8)
+
+    @cached_property
+    def enrolled(self) -> np.ndarray:
+        """int64 (rows, 3): each photo's `Stamp`."""
+        if self.version > 1:
+            return self._read("enrolled", np.int64, len(Stamp._fields))
+        # Version 1 kept no stamps, but no row is younger than the segment that holds it.
+        written = self._fs.modified(f"{self._path}/items/c/0").timestamp()
+        latest = Stamp(revision_of(self.name), math.ceil(written), is_exact=False)
+        return np.tile(np.array(latest, np.int64), (self.size, 1))
 
     def records(self, rows: Numbers) -> list[Record]:
         return [Record.from_json(item) for item in self._items(rows)]
@@ -93,14 +118,29 @@ class Segment:
     def thumbnails(self, rows: Numbers) -> list[bytes]:
         return self._items([self.size + row for row in rows])
 
+    def at_paths(self, paths: Sequence[str]) -> list[int]:
+        """The rows of the photos at these paths. Only a segment that mentions one is parsed."""
+        texts = [json.dumps(path).encode() for path in paths]
+        records = self._span(0, int(self._index[self.size - 1, 1]))
+        if not any(text in records for text in texts):
+            return []
+        found = enumerate(self.records(range(self.size)))
+        return [row for row, record in found if record.image.path in paths]
+
+    def cells(self, name: str) -> list[str]:
+        """A metadata column's value in each row."""
+        if name not in self.columns:
+            return [""] * self.size
+        if len(self._index) != 2 * self.size + len(self.columns):
+            raise DamagedStoreError(f"{self.url} is damaged: it has other columns than are listed")
+        (item,) = self._items([2 * self.size + self.columns.index(name)])
+        return json.loads(item)
+
     def column(self, name: str) -> tuple[list[str], np.ndarray]:
         """A metadata column's distinct values, and each row's position among them."""
-        if name not in self.columns:
-            return [""], np.zeros(self.size, np.uint16)
         if name not in self._columns:
-            (item,) = self._items([2 * self.size + self.columns.index(name)])
             values: dict[str, int] = {}
-            codes = [values.setdefault(cell, len(values)) for cell in json.loads(item)]
+            codes = [values.setdefault(cell, len(values)) for cell in self.cells(name)]
             self._columns[name] = list(values), np.array(codes, np.uint16)
         return self._columns[name]
 
@@ -112,20 +152,30 @@ class Segment:
             self.thumbnails(rows),
         ]
         if templates:
-            columns.append(list(read_array(self._group, "templates")[list(rows)]))
+            columns.append(list(self._read("templates", np.int8)[list(rows)]))
+            columns.append(list(map(Stamp._make, self.enrolled[list(rows)].tolist())))
         return [Row(*values) for values in zip(*columns, strict=True)]
 
     @cached_property
     def _group(self) -> zarr.Group:
         try:
             return open_group(self.url)
-        except (FileNotFoundError, ValueError) as error:
+        except (FileNotFoundError, *METADATA_ERRORS) as error:
             raise DamagedStoreError(f"The gallery is damaged: it lacks {self.url}") from error
 
     @cached_property
     def _index(self) -> np.ndarray:
         """uint32 (items, 3): start, end and CRC-32."""
-        return read_array(self._group, "index")
+        index = read_array(self._group, "index")
+        if index.dtype != np.uint32 or index.shape[1:] != (3,) or len(index) < 2 * self.size:
+            raise DamagedStoreError(f"{self.url} is damaged: its index does not fit the manifest")
+        return index
+
+    def _read(self, name: str, dtype: type, width: int | None = None) -> np.ndarray:
+        values = read_array(self._group, name)
+        if values.dtype != dtype or values.shape != (self.size, width or values.shape[-1]):
+            raise DamagedStoreError(f"{self.url} is damaged: its {name} do not fit the manifest")
+        return values
 
     def _items(self, numbers: Numbers) -> list[bytes]:
         index = self._index[list(numbers)].tolist()

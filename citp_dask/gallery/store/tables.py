@@ -1,6 +1,7 @@
-"""One revision of a gallery, as three tables of segments."""
+"""One revision of a gallery, as tables of segments."""
 
 import hashlib
+import time
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,9 +10,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from citp_dask.gallery.store.manifest import TABLES, VERSION, Manifest, damaged
 from citp_dask.gallery.store.records import Record
-from citp_dask.gallery.store.segments import Numbers, Row, Segment, write_segment
-from citp_dask.gallery.store.transactions import TABLES, Manifest, Store
+from citp_dask.gallery.store.segments import Numbers, Row, Segment, Stamp, write_segment
+from citp_dask.gallery.store.transactions import Store
 
 T = TypeVar("T")
 
@@ -37,6 +39,12 @@ class Table:
     def content_keys(self) -> np.ndarray:
         return self._keys(1)
 
+    @cached_property
+    def enrolled(self) -> np.ndarray:
+        """int64 (rows, 3): each photo's `Stamp`."""
+        parts = [segment.enrolled for segment in self.segments]
+        return np.concatenate([np.empty((0, len(Stamp._fields)), np.int64), *parts])
+
     @property
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for segment in self.segments for name in segment.columns))
@@ -45,6 +53,17 @@ class Table:
         """The rows of these subjects."""
         wanted = np.fromiter(subject_keys, np.uint64)
         return np.flatnonzero(among(self.subject_keys, wanted)).tolist()
+
+    def at_paths(self, paths: Sequence[str]) -> list[int]:
+        return [start + row for start, one in self._numbered() for row in one.at_paths(paths)]
+
+    def with_cell(self, is_column: Callable[[str], bool], fits: Callable[[str], bool]) -> list[int]:
+        """The rows with a value that `fits`, in a column whose name `is_column`."""
+        rows = set()
+        for start, segment in self._numbered():
+            for cells in map(segment.cells, filter(is_column, segment.columns)):
+                rows |= {row for row, cell in enumerate(cells, start) if fits(cell)}
+        return sorted(rows)
 
     def records(self, rows: Numbers) -> list[Record]:
         return self._gather(rows, Segment.records)
@@ -79,6 +98,9 @@ class Table:
         if rows:
             yield rows
 
+    def _numbered(self) -> Iterator[tuple[int, Segment]]:
+        return zip(self._starts[:-1].tolist(), self.segments, strict=True)
+
     def _keys(self, column: int) -> np.ndarray:
         parts = [segment.keys[:, column] for segment in self.segments]
         return np.concatenate([np.empty(0, np.uint64), *parts])
@@ -100,27 +122,27 @@ class Table:
 
 
 class Revision:
-    """`photos` are enrolled, and `failed` could not be. `removed` has the keys to keep out."""
+    """`photos` are enrolled, and `failed` could not be. `removed` and `erased` keep others out."""
 
     def __init__(self, store: Store, manifest: Manifest, earlier: "Revision | None" = None) -> None:
         self.store, self.manifest = store, manifest
-        self._salt = bytes.fromhex(manifest["salt"])
         loaded = earlier._segments if earlier else {}
         self._segments: dict[str, Segment] = {
             part["name"]: loaded.get(part["name"])
-            or Segment(store.part(part["name"]), part["rows"], part["columns"])
+            or Segment(
+                store.part(part["name"]), part["rows"], part["columns"], part.get("version", 1)
+            )
             for table in TABLES
             for part in manifest[table]
         }
-        self.photos, self.failed, self.removed = (
+        self.photos, self.failed, self.removed, self.erased = (
             Table([self._segments[part["name"]] for part in manifest[table]], table == "photos")
             for table in TABLES
         )
 
     def key(self, text: str) -> int:
         """A hash that stands for a subject or a file, and that no other gallery shares."""
-        data = unicodedata.normalize("NFC", text).encode(errors="surrogatepass")
-        return int.from_bytes(hashlib.blake2b(data, digest_size=8, key=self._salt).digest())
+        return salted_key(self.manifest["salt"], text)
 
     @cached_property
     def people(self) -> tuple[int, np.ndarray]:
@@ -138,17 +160,24 @@ class Revision:
         """Write the segments for the tables' (rows to drop, rows to add); return the manifest."""
         manifest = dict(self.manifest)
         for name, (drop, add) in changes.items():
-            manifest[name] = [
-                self._write(part) for part in getattr(self, name).rewritten(drop, add)
-            ]
+            manifest[name] = [self.write(part) for part in getattr(self, name).rewritten(drop, add)]
         return manifest
 
-    def _write(self, part: Segment | Sequence[Row]) -> dict[str, Any]:
+    def write(self, part: Segment | Sequence[Row]) -> dict[str, Any]:
+        """A segment's entry in the next manifest. Rows are written as a new segment."""
         if isinstance(part, Segment):
-            return {"name": part.name, "rows": len(part), "columns": part.columns}
-        name = self.store.new_part(self.manifest)
-        columns = write_segment(self.store.part(name), part)
-        return {"name": name, "rows": len(part), "columns": columns}
+            name, columns, version = part.name, part.columns, part.version
+        else:
+            name, version = self.store.new_part(self.manifest), VERSION
+            now = Stamp(self.manifest["revision"] + 1, int(time.time()))
+            columns = write_segment(self.store.part(name), part, now)
+        return {"name": name, "rows": len(part), "columns": columns, "version": version}
+
+    def has_its_salt(self) -> bool:
+        """Version 1 has no checksum, and with another salt nobody would be known again."""
+        if "checksum" in self.manifest or not len(self.photos):
+            return True
+        return self.key(self.photos.records([0])[0].subject) == self.photos.segments[0].keys[0, 0]
 
 
 class Revisions:
@@ -162,13 +191,24 @@ class Revisions:
         return self._store.read(lambda manifest: function(self._of(manifest)))
 
     def change(self, edit: Callable[[Revision], Manifest]) -> None:
-        self._store.change(lambda manifest: edit(self._of(manifest)))
+        def edit_manifest(manifest: Manifest) -> Manifest:
+            revision = self._of(manifest)
+            if not revision.has_its_salt():
+                raise damaged(self._store.url, "its manifest has been edited")
+            return edit(revision)
+
+        self._store.change(edit_manifest)
 
     def _of(self, manifest: Manifest) -> Revision:
         revision = self._latest
         if revision is None or revision.manifest != manifest:
             revision = self._latest = Revision(self._store, manifest, revision)
         return revision
+
+
+def salted_key(salt: str, text: str) -> int:
+    data = unicodedata.normalize("NFC", text).encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.blake2b(data, digest_size=8, key=bytes.fromhex(salt)).digest())
 
 
 def among(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
