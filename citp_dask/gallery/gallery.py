@@ -48,14 +48,16 @@ class Gallery:
     Every call works on the store's newest revision, so an open gallery sees what others write.
     """
 
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: Location, descriptors: Any = ()) -> None:
+        self._descriptors = descriptors
         self._store = Store(location)
         self._revisions = Revisions(self._store)
         self._model: Model | None = None
 
     @classmethod
-    def open(cls, location: Location) -> Self:
-        gallery = cls(location)
+    def open(cls, location: Location, descriptors: Any = ()) -> Self:
+        """`descriptors` are the classes or functions of your own that its model has."""
+        gallery = cls(location, descriptors)
         gallery._store.manifest()
         return gallery
 
@@ -311,7 +313,7 @@ class Gallery:
 
     def _model_of(self, manifest: Manifest) -> Model:
         if self._model is None or self._model.identity != manifest["model_identity"]:
-            model = Model.read(self._store.open_part(manifest["model"]))
+            model = Model.read(self._store.open_part(manifest["model"]), self._descriptors)
             if model.identity != manifest["model_identity"]:
                 raise InputError(
                     f"{self.url} is damaged: its model is not the one it was made with."
