@@ -138,8 +138,7 @@ class Column:
         return kept(self, ("dates", order), parse)
 
     def _cells(self, segment: Segment) -> list[str]:
-        stored = [segment.column(name) for name in self._names if name in segment.columns]
-        own = [[values[code] for code in codes] for values, codes in stored]
+        own = [segment.cells(name) for name in self._names if name in segment.columns]
         if len(own) > 1:
             return [";".join(filter(None, cells)) for cells in zip(*own, strict=True)]
         return own[0] if own else [""] * len(segment)

@@ -83,7 +83,6 @@ class Segment:
     def __init__(self, url: str, size: int, columns: Sequence[str], version: int) -> None:
         self.url, self.size, self.columns, self.version = url, size, list(columns), version
         self._fs, self._path = filesystem(url)
-        self._columns: dict[str, tuple[list[str], np.ndarray]] = {}
 
     def __len__(self) -> int:
         return self.size
@@ -135,14 +134,6 @@ class Segment:
             raise DamagedStoreError(f"{self.url} is damaged: it has other columns than are listed")
         (item,) = self._items([2 * self.size + self.columns.index(name)])
         return json.loads(item)
-
-    def column(self, name: str) -> tuple[list[str], np.ndarray]:
-        """A metadata column's distinct values, and each row's position among them."""
-        if name not in self._columns:
-            values: dict[str, int] = {}
-            codes = [values.setdefault(cell, len(values)) for cell in self.cells(name)]
-            self._columns[name] = list(values), np.array(codes, np.uint16)
-        return self._columns[name]
 
     def rows(self, rows: Numbers, templates: bool) -> list[Row]:
         """Whole rows, to be written again. A writer has no use for keeping the templates."""

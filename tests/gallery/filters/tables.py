@@ -11,8 +11,8 @@ class HeldSegment:
     def __len__(self):
         return len(next(iter(self.held.values())))
 
-    def column(self, name):
-        return self.held[name], range(len(self))
+    def cells(self, name):
+        return list(self.held[name])
 
 
 def table(**columns):
