@@ -25,7 +25,7 @@ from citp_dask.gallery.store.records import Record
 from citp_dask.gallery.store.segments import Row, Segment
 from citp_dask.gallery.store.tables import Revision, salted_key
 from citp_dask.gallery.store.transactions import Store
-from citp_dask.matching.model import Model
+from citp_dask.matching.model_store import read_model
 from citp_dask.storage.arrays import METADATA_ERRORS, DamagedStoreError, open_array
 from citp_dask.storage.stores import kind_of, names_in, open_group
 
@@ -75,7 +75,7 @@ def _from_parts(
     store: Store, base: Manifest, parts: list[str], last: Manifest, root: bytes, forget: bool
 ) -> Manifest:
     """A manifest of newly written segments, with each row that `parts` (newest first) hold."""
-    part, model, tables = _survey(store, parts)
+    part, (identity, preset), tables = _survey(store, parts)
     salts = [salt.decode() for salt in _SALT.findall(root)] + ([last["salt"]] if last else [])
     salt = next((salt for salt in salts if _is_salt_of(salt, tables)), None)
     marks = {name: [row for one in tables[name] for row in _rows(one)] for name in TABLES[2:]}
@@ -86,7 +86,7 @@ def _from_parts(
             "one in its place, and recover again. Or give --forget-removals (forget_removals=True "
             "in Python), and remove those people again if a later enrolment lists them."
         )
-    manifest = new_manifest(part, model.identity, model.settings.preset, secrets.token_hex(16))
+    manifest = new_manifest(part, identity, preset, secrets.token_hex(16))
     manifest |= {name: last[name] for name in ("id", "created", "log") if name in last}
     manifest |= base | ({"salt": salt} if salt else {})
     revision = Revision(store, manifest)
@@ -123,15 +123,18 @@ def _from_parts(
     return manifest
 
 
-def _survey(store: Store, parts: list[str]) -> tuple[str, Model, dict[str, list[Segment]]]:
-    """The model with its part, and each table's segments. All that they hold is checked."""
+def _survey(
+    store: Store, parts: list[str]
+) -> tuple[str, tuple[str, str], dict[str, list[Segment]]]:
+    """The model's part, its identity and preset, and each table's segments, all checked."""
     models, tables = {}, dict[str, list[Segment]]({name: [] for name in TABLES})
     for part in parts:
         url = store.part(part)
         try:
             group, names = open_group(url), names_in(url)
             if "identity" in group.attrs:
-                models[part] = Model.read(group)
+                contents, identity = read_model(group)  # which needs none of a user's own code
+                models[part] = identity, contents.attributes["settings"]["preset"]
                 continue
             size = open_array(group, "keys").shape[0]
             segment = Segment(url, size, [], 2 if "enrolled" in names else 1)
@@ -143,7 +146,7 @@ def _survey(store: Store, parts: list[str]) -> tuple[str, Model, dict[str, list[
             ) from error
         other = "removed" if not record else "failed" if "photo" in json.loads(record) else "erased"
         tables["photos" if "templates" in names else other].append(segment)
-    if len({model.identity for model in models.values()}) != 1:
+    if len(set(models.values())) != 1:
         raise DamagedStoreError(
             f"{store.url} cannot be recovered: it has {len(models)} models, where it needs one."
         )
