@@ -142,6 +142,7 @@ class Settings(Frozen):
 
     preset: str = "paper"
     align: Literal["auto", "none"] = "auto"
+    detection: Literal[1, 2] = 2
     seed: int = Field(0, ge=0)
     patterns: tuple[Pattern, ...] = Field((Pattern(),), min_length=1)
     samples: SampleSettings = SampleSettings()

@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
-from citp_dask.inputs.landmarks import parse_landmarks
+from citp_dask.inputs.landmarks import parse_corners, parse_landmarks
 from citp_dask.inputs.records import ImageRef
 
 
 def face_options(prefix: str, image: str) -> Callable[[Any], Any]:
-    """--PREFIXlandmarks and --PREFIXface, for `image_ref`."""
+    """--PREFIXlandmarks, --PREFIXface and --PREFIXcorners, for `image_ref`."""
     landmarks = click.option(
         f"--{prefix}landmarks",
         metavar="X,Y,X,Y,X,Y|FILE",
@@ -21,8 +21,14 @@ def face_options(prefix: str, image: str) -> Callable[[Any], Any]:
         type=click.IntRange(min=1),
         help=f"Which of the {image}'s faces to use, counted from the left.",
     )
-    return lambda command: landmarks(face(command))
+    corners = click.option(
+        f"--{prefix}corners",
+        metavar="X,Y,X,Y,X,Y,X,Y",
+        help=f"The corners of the {image}'s sheet, if it was photographed at an angle.",
+    )
+    return lambda command: landmarks(face(corners(command)))
 
 
-def image_ref(path: str, landmarks: str | None, face: int | None) -> ImageRef:
-    return ImageRef(path, parse_landmarks(landmarks) if landmarks else None, face)
+def image_ref(path: str, landmarks: str | None, face: int | None, corners: str | None) -> ImageRef:
+    points = parse_landmarks(landmarks) if landmarks else None
+    return ImageRef(path, points, face, parse_corners(corners) if corners else None)

@@ -55,6 +55,7 @@ def command(
     together: bool,
     landmarks: str | None,
     face: int | None,
+    corners: str | None,
     since: str | None,
     strangers: float | None,
     case: str | None,
@@ -70,10 +71,10 @@ def command(
     """
     if strangers and since is None:
         raise click.UsageError("--strangers goes with --since.")
-    if (landmarks or face) and len(sketches) > 1:
-        raise click.UsageError("--landmarks and --face are for a single sketch.")
+    if (landmarks or face or corners) and len(sketches) > 1:
+        raise click.UsageError("--landmarks, --face and --corners are for a single sketch.")
     gallery = Gallery.open(store)
-    refs = [image_ref(sketch, landmarks, face) for sketch in sketches]
+    refs = [image_ref(sketch, landmarks, face, corners) for sketch in sketches]
     searches = gallery.rank(
         refs,
         top,

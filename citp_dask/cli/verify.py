@@ -25,15 +25,17 @@ def command(
     sketch: str,
     photo_landmarks: str | None,
     photo_face: int | None,
+    photo_corners: str | None,
     sketch_landmarks: str | None,
     sketch_face: int | None,
+    sketch_corners: str | None,
     allow_synthetic: bool,
     as_json: bool,
 ) -> None:
     """Score one photo against one sketch."""
     result = Model.load(store).verify(
-        image_ref(photo, photo_landmarks, photo_face),
-        image_ref(sketch, sketch_landmarks, sketch_face),
+        image_ref(photo, photo_landmarks, photo_face, photo_corners),
+        image_ref(sketch, sketch_landmarks, sketch_face, sketch_corners),
         allow_synthetic=allow_synthetic,
     )
     if as_json:

@@ -17,7 +17,7 @@ from citp_dask.cluster.preflight import preflight
 from citp_dask.errors import ImageError
 from citp_dask.evaluation.files import Outputs
 from citp_dask.evaluation.misses import Pictures, with_miss_images
-from citp_dask.evaluation.protocol import Protocol
+from citp_dask.evaluation.protocol import Prints, Protocol
 from citp_dask.evaluation.scores import best_scores, encode
 from citp_dask.evaluation.summary import FARS, check_protocol, summarize_scores
 from citp_dask.inputs.batches import hash_files
@@ -98,9 +98,9 @@ def run_protocol(
     groups = None if by is None else protocol.groups(by)
     with Job(client) as job:
         preflight(job, paths)
-        hashes = dict(zip(paths, hash_files(job, paths), strict=True))
+        tested = protocol.test_paths()
+        hashes = dict(zip(tested, hash_files(job, tested), strict=True))
         protocol.check_files(model, hashes)
-        protocol = protocol.with_true_strangers(hashes)
         node = job.constant("model", model)
         result, pictures = _measure(job, node, model, protocol, groups, fars)
         contents = [str(hashes[entry.image.path]) for entry in protocol.probes]
@@ -124,21 +124,26 @@ def _measure(
     groups: list[str] | None,
     fars: Sequence[float],
 ) -> tuple[xr.Dataset, Pictures]:
+    prints: Prints = {}
+
     def templates(entries: list[Entry], side: str) -> list[np.ndarray | ImageError]:
-        return encode(job, node, [entry.image for entry in entries], side)
+        found, more = encode(job, node, [entry.image for entry in entries], side)
+        prints.update(more)
+        return found
 
     sketches = templates(protocol.probes, "sketch")
-    everyone = templates(protocol.gallery + protocol.distractors, "photo")
-    photos, others = everyone[: len(protocol.gallery)], everyone[len(protocol.gallery) :]
+    photos = templates(protocol.gallery, "photo")
+    protocol.check_unseen(model, prints)
+    others = templates(protocol.distractors, "photo")
     failures = _failures(protocol.probes + protocol.gallery, sketches + photos, "Test images")
     skipped = _failures(protocol.distractors, others, "Distractors")
 
     # A test subject with no usable photo keeps a column, and is missed. A stranger does not.
-    usable = [not isinstance(template, ImageError) for template in others]
-    strangers = list(compress(protocol.distractors, usable))
+    usable = protocol.true_strangers(model, prints)
+    strangers, others = list(compress(protocol.distractors, usable)), list(compress(others, usable))
     columns, _ = pd.factorize(np.array(_subjects(protocol.gallery + strangers), object))
     result = summarize_scores(
-        best_scores(job, node, sketches, [*photos, *compress(others, usable)], columns),
+        best_scores(job, node, sketches, photos + others, columns),
         _subjects(protocol.probes),
         _people(protocol.gallery),
         distractors=_people(strangers),
@@ -156,7 +161,7 @@ def _measure(
         skipped_distractors=json.dumps(skipped),
     )
     probes = list(zip(protocol.probes, sketches, strict=True))
-    references = list(zip(protocol.gallery + protocol.distractors, everyone, strict=True))
+    references = list(zip(protocol.gallery + strangers, photos + others, strict=True))
     return with_miss_images(job, node, result, probes, references)
 
 

@@ -4,11 +4,15 @@ import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, Self
 
+import numpy as np
+
 from citp_dask.errors import ImageError, InputError
+from citp_dask.faces.copies import FINGERPRINT, find_copies, group_copies, of_file, stacked
 from citp_dask.inputs.lists import as_sources, read_entries, read_pairs
-from citp_dask.inputs.records import Entry, listing, refuse
+from citp_dask.inputs.records import Entry, ImageRef, listing, refuse
 from citp_dask.inputs.tables import column_name
 from citp_dask.matching.model import Model
 from citp_dask.storage.stores import Location
@@ -16,6 +20,7 @@ from citp_dask.storage.stores import Location
 logger = logging.getLogger(__name__)
 
 Hashes = Mapping[str, str | ImageError]
+Prints = dict[ImageRef, np.void]  # the fingerprint of each image in which a face was found
 
 
 @dataclass(frozen=True)
@@ -69,14 +74,8 @@ class Protocol:
         return [e.metadata.get(column) or inherited.get(e.subject, "unknown") for e in self.probes]
 
     def check_files(self, model: Model, hashes: Hashes) -> None:
-        """Refuse test files that are missing or were trained on, and warn of likely leaks."""
-        paths, trained = self.test_paths(), set(model.record.image_hashes)
-        refuse([str(hashes[path]) for path in paths if isinstance(hashes[path], ImageError)])
-        if seen := [path for path in paths if hashes[path] in trained]:
-            raise InputError(
-                f"The model was trained on {len(seen):,} of the test images, so the result would "
-                f"mean nothing. Evaluate on other people's images.\n{listing(seen, 5)}"
-            )
+        """Refuse test files that are missing, and warn of likely leaks."""
+        refuse([str(result) for result in hashes.values() if isinstance(result, ImageError)])
         names = {entry.subject for entry in self.probes + self.gallery}
         if shared := sorted(names.intersection(model.record.subjects)):
             logger.warning(
@@ -85,26 +84,43 @@ class Protocol:
                 len(shared),
                 listing(shared, 5),
             )
-        if count := sum(hashes[path] in trained for path in _paths(self.distractors)):
-            logger.warning("Distractors that the model was trained on: %d.", count)
 
-    def with_true_strangers(self, hashes: Hashes) -> Self:
-        """Without the distractors whose bytes are a test image's or an earlier distractor's."""
-        tested = {hashes[path] for path in self.test_paths()}
-        strangers: dict[object, Entry] = {}
-        for entry in self.distractors:
-            if (content := hashes[entry.image.path]) not in tested:
-                # One file may show several people.
-                strangers.setdefault((content, entry.image.face, entry.image.landmarks), entry)
-        if copies := len(self.distractors) - len(strangers):
+    def check_unseen(self, model: Model, prints: Prints) -> None:
+        """Refuse test faces that were trained on, in the same image or in a copy of it."""
+        if seen := _trained_on(model, self.probes + self.gallery, prints):
+            raise InputError(
+                f"The model was trained on {len(seen):,} of the test images, or on copies of them, "
+                "so the result would mean nothing. Evaluate on other people's images.\n"
+                f"{listing(seen, 5)}"
+            )
+
+    def true_strangers(self, model: Model, prints: Prints) -> list[bool]:
+        """Which distractors are usable, and no copy of a test image or of an earlier distractor."""
+        entries = [*self.probes, *self.gallery, *self.distractors]
+        usable = np.flatnonzero([entry.image in prints for entry in entries])
+        first = usable[group_copies(stacked(prints[entries[i].image] for i in usable))]
+        original = np.isin(np.arange(len(entries)), first)[len(entries) - len(self.distractors) :]
+        if copies := sum(entry.image in prints for entry in self.distractors) - original.sum():
             logger.info("Distractors left out as copies of a test image or another: %d.", copies)
-        return replace(self, distractors=list(strangers.values()))
+        if seen := _trained_on(model, self.distractors, prints):
+            logger.warning("Distractors that the model was trained on: %d.", len(seen))
+        return original.tolist()
+
+
+def _trained_on(model: Model, entries: Sequence[Entry], prints: Prints) -> list[str]:
+    record = model.record
+    known = np.frombuffer(record.fingerprints, FINGERPRINT)
+    known = known if len(known) else stacked(map(of_file, record.image_hashes))
+    usable = [entry for entry in entries if entry.image in prints]
+    return _paths(
+        list(compress(usable, find_copies(stacked(prints[e.image] for e in usable), known)))
+    )
 
 
 def _once(entries: Iterable[Entry]) -> list[Entry]:
-    first: dict[tuple[str, str], Entry] = {}
+    first: dict[tuple[str, ImageRef], Entry] = {}
     for entry in entries:
-        first.setdefault((entry.subject, entry.image.path), entry)
+        first.setdefault((entry.subject, entry.image), entry)
     return list(first.values())
 
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from citp_dask.cluster.job import Job, Node
 from citp_dask.errors import ImageError
+from citp_dask.evaluation.protocol import Prints
+from citp_dask.faces.copies import fingerprint
 from citp_dask.inputs.batches import batched
 from citp_dask.inputs.records import ImageRef
 from citp_dask.matching.model import Model
@@ -18,12 +20,14 @@ _SKETCHES_PER_TASK, _PHOTOS_PER_TASK = 128, 1024
 
 def encode(
     job: Job, model: Node, images: Sequence[ImageRef], side: str
-) -> list[np.ndarray | ImageError]:
-    """Each image's template, or why it has none."""
+) -> tuple[list[np.ndarray | ImageError], Prints]:
+    """Each image's template, or why it has none; and the fingerprints of those that have one."""
     name = {"photo": "encode-photos", "sketch": "encode-sketches"}[side]
     batches = batched(images, _IMAGES_PER_TASK)
     nodes = [job.task(name, _encode, model, batch, side) for batch in batches]
-    return list(chain.from_iterable(job.stream(nodes, name.replace("-", " "))))
+    results = list(chain.from_iterable(job.stream(nodes, name.replace("-", " "))))
+    prints = {ref: r[1] for ref, r in zip(images, results, strict=True) if isinstance(r, tuple)}
+    return [r[0] if isinstance(r, tuple) else r for r in results], prints
 
 
 def best_scores(
@@ -59,8 +63,11 @@ def best_scores(
     return scores
 
 
-def _encode(model: Model, images: Sequence[ImageRef], side: str) -> list[np.ndarray | ImageError]:
-    return [r if isinstance(r, ImageError) else r.template for r in model.encode(images, side)]
+def _encode(
+    model: Model, images: Sequence[ImageRef], side: str
+) -> list[tuple[np.ndarray, np.void] | ImageError]:
+    results = model.encode(images, side)
+    return [r if isinstance(r, ImageError) else (r.template, fingerprint(r.face)) for r in results]
 
 
 def _compare(

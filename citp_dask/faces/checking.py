@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -15,9 +14,9 @@ from citp_dask.config import SIDES
 from citp_dask.errors import ImageError
 from citp_dask.faces.chips import load_face
 from citp_dask.faces.contact_sheet import tile
+from citp_dask.faces.copies import fingerprint, group_copies, stacked
 from citp_dask.faces.detector import detector_bytes
 from citp_dask.inputs.batches import batched
-from citp_dask.inputs.images import content_hash, read_bytes
 from citp_dask.inputs.records import ImageRef, Pair, image_refs
 
 if TYPE_CHECKING:
@@ -30,9 +29,8 @@ _BATCH = 16
 class Finding:
     """What came of loading one image."""
 
-    sha256: str | None
+    fingerprint: np.void | None = None
     problem: str | None = None
-    eyes: np.ndarray | None = None  # (2, 2)
     tile: bytes | None = None
 
 
@@ -66,13 +64,9 @@ def _inspect(
         try:
             face = load_face(ref, align, detector)
         except ImageError as error:
-            sha256 = None
-            with suppress(ImageError):
-                sha256 = content_hash(read_bytes(ref.path))
-            findings.append(Finding(sha256, str(error)))
+            findings.append(Finding(problem=str(error)))
         else:
-            eyes = None if align == "none" else face.landmarks[:2]
-            findings.append(Finding(face.sha256, None, eyes, tile(face) if tiles else None))
+            findings.append(Finding(fingerprint(face), tile=tile(face) if tiles else None))
     return findings
 
 
@@ -88,27 +82,18 @@ def _duplicates(
     lists: Sequence[Sequence[Pair]], findings: dict[ImageRef, Finding]
 ) -> Iterator[str]:
     """Yield each face that is used in two ways. One photo with several sketches is one way."""
-    uses: dict[str, dict[str, Finding]] = defaultdict(dict)
+    prints = {ref: f.fingerprint for ref, f in findings.items() if f.fingerprint is not None}
+    groups = dict(zip(prints, group_copies(stacked(prints.values())).tolist(), strict=True))
+    uses: dict[int, dict[str, int]] = defaultdict(dict)
     for number, pairs in enumerate(lists, 1):
         where = f" in list {number}" if len(lists) > 1 else ""
         for pair in pairs:
             for side in SIDES:
-                ref = getattr(pair, side)
-                if sha256 := findings[ref].sha256:
-                    uses[sha256][f"{ref.path} ({side} of {pair.subject}{where})"] = findings[ref]
-    for same_file in uses.values():
-        while len(same_file) > 1:
-            first = next(iter(same_file.values()))
-            same = [use for use, finding in same_file.items() if _same_face(first, finding)]
-            if len(same) > 1:
-                yield f"Duplicate image: {', '.join(same)} have the same content."
-            for use in same:
-                del same_file[use]
-
-
-def _same_face(one: Finding, other: Finding) -> bool:
-    """Whether two uses of one file are of one face: a group photo may serve several people."""
-    if one.eyes is None or other.eyes is None:
-        return True
-    apart = np.linalg.norm((one.eyes - other.eyes).mean(axis=0))
-    return bool(apart < np.linalg.norm(one.eyes[1] - one.eyes[0]))
+                if (ref := getattr(pair, side)) in groups:
+                    use = f"{ref.path} ({side} of {pair.subject}{where})"
+                    uses[groups[ref]][use] = int(prints[ref]["file"])
+    for files in uses.values():
+        if len(files) > 1:
+            exact = len(set(files.values())) == 1
+            how = "have the same content" if exact else "are near-identical copies of one picture"
+            yield f"Duplicate image: {', '.join(files)} {how}."

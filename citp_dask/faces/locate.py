@@ -43,6 +43,7 @@ class Method:
     # The detector's errors depend on a face's size and place in its grid, so views differ in both.
     views: tuple[View, ...]
     sharp: bool  # views are interpolated cubically
+    refines: bool = False  # doubtful finds are checked, and each view is framed by those before
     glance: Survey | None = None  # a coarse survey, which is enough for a plain portrait
     close_ups: tuple[Survey, ...] = ()  # tried together where no face is likely
     straightens: bool = False  # a sheet that was photographed at an angle is looked for
@@ -59,8 +60,9 @@ METHODS = {
     2: Method(
         run_in_onnxruntime,
         View(30, 96, 0),
-        (View(24, 96, -8), View(30, 128, -8), View(76, 192, 5)),
+        (View(76, 192, 5), View(30, 128, -8)),
         sharp=False,
+        refines=True,
         glance=Survey(160, 128),
         close_ups=(Survey(96, 80), Survey(224, 208), Survey(288, 256)),
         straightens=True,
@@ -81,6 +83,7 @@ _SURVEYS = ((Survey(320, 256), Survey(160, 80)), (Survey(640, 608),), (Survey(12
 _SMALL = 24
 # Upside-down faces score up to about 0.87, so only a score above that settles the orientation.
 _SURE, _LIKELY, _POSSIBLE = 0.885, 0.75, 0.55
+_CONFIRMED = 0.65
 _AGREED = 0.42  # for the mean of the close-ups
 _TURN_PENALTY = 0.04
 # A finer survey that sees a face about as well as a coarser one sees more of its rivals.
@@ -102,15 +105,26 @@ class Locator:
         """Return the eyes, nose and mouth corners (5, 2) of the dominant or the chosen face."""
         # Faces are numbered among all that there are, and a glance misses the small ones.
         faces, views = (choice is None and self._glance()) or self._find(), self.method.views
+        if self.method.refines:
+            faces = [face for face in faces if face.score >= _LIKELY or self._confirmed(face)]
         score = max((face.score for face in faces), default=0.0)
         if score < _LIKELY and (close_up := self._close_up()) and close_up.score > score:
             faces, views = [close_up], ()  # the usual views have just failed on it
-        face = _choose(faces, choice)
-        looks = [self._look(face, view) for view in views]
-        points = np.mean([look.points for look in looks if look] or [face.points], axis=0)
+        face, seen = _choose(faces, choice), []
+        for view in views:
+            if look := self._look(face, view):
+                seen.append(look.points)
+                if self.method.refines:
+                    face = replace(face, points=np.mean(seen, axis=0))
+        points = np.mean(seen or [face.points], axis=0)
         across = points[1] - points[0]
         points[:2] += _EYE_BIAS * np.array([across[1], -across[0]])
         return points
+
+    def _confirmed(self, face: Detection) -> bool:
+        """Whether a doubtful find is still a face from close by. Leaves and windows are not."""
+        look = self._look(face, max(self.method.views))
+        return look is not None and look.score >= _CONFIRMED
 
     def _glance(self) -> list[Detection]:
         """Return the faces of a portrait: one of them is large, and surely upright."""

@@ -25,7 +25,7 @@ _USUAL_FOCAL, _FOCAL_SPREAD = 0.7, 0.5
 _FOCALS = np.geomspace(0.3, 6, 100)
 _ANGLE_ERROR = math.radians(1)
 # From the line of the eyes to the mouth, in eye distances, and how its logarithm varies.
-_FACE_LENGTH, _FACE_SPREAD = 1.12, 0.07
+_FACE_LENGTH, _FACE_SPREAD = 1.05, 0.07
 _UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
 
 

@@ -8,6 +8,7 @@ from citp_dask.storage.contents import Contents
 def migrated(old: Contents) -> Contents:
     arrays, record = dict(old.arrays), dict(old.attributes["record"])
     settings = renamed(old.attributes["settings"])
+    settings["detection"] = 1
     forests = {name: arrays.pop(name) for name in old.arrays if name.startswith(("tree", "code"))}
     size, descriptors = len(forests["tree_children"]) // len(settings["patterns"]), []
     for i, pattern in enumerate(settings["patterns"]):

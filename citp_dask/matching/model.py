@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
@@ -18,8 +19,8 @@ from citp_dask.descriptors.protocol import describe
 from citp_dask.errors import ImageError, InputError
 from citp_dask.faces.chips import Face, load_face
 from citp_dask.features.patterns import Chip, crop_face
-from citp_dask.inputs.images import Picture, read_bytes
-from citp_dask.inputs.records import ImageRef, refuse
+from citp_dask.inputs.images import Picture, read_image
+from citp_dask.inputs.records import ImageRef, ImageSource, as_ref, refuse
 from citp_dask.matching import model_format
 from citp_dask.matching.matcher import Matcher
 from citp_dask.matching.model_store import holds_model, open_model, read_model, save_model
@@ -28,7 +29,7 @@ from citp_dask.storage.contents import Contents, write_contents
 from citp_dask.storage.stores import Location, resolve
 from citp_dask.trees.tree import Tree
 
-Image = Location | ImageRef
+Image = ImageSource | ImageRef
 
 
 class Encoded(NamedTuple):
@@ -105,14 +106,16 @@ class Model(Matcher):
 
     def face(self, image: Image, thumbnail: bool = False) -> Face:
         """Read and align an image as the model's training images were."""
-        ref = image if isinstance(image, ImageRef) else ImageRef(resolve(image))
+        ref = as_ref(resolve(image) if isinstance(image, str | os.PathLike) else image)
         if self.record.synthetic and not self.any_face and not _is_synthetic(ref):
             raise InputError(
                 f"This model knows only the demo's synthetic faces, so its scores for {ref.path} "
                 "would mean nothing. Train one on real pairs, or insist with --allow-synthetic "
                 "(allow_synthetic=True in Python)."
             )
-        return load_face(ref, self.settings.align, self.detector, thumbnail)
+        return load_face(
+            ref, self.settings.align, self.detector, thumbnail, self.settings.detection
+        )
 
     def encode(
         self, images: Sequence[Image], side: str, thumbnail: bool = False
@@ -204,7 +207,7 @@ def all_encoded(results: Sequence[Encoded | ImageError]) -> list[Encoded]:
 
 
 def _is_synthetic(ref: ImageRef) -> bool:
-    data = read_bytes(ref.path)
+    data = read_image(ref)
     try:
         return Picture(data).synthetic
     except InputError:

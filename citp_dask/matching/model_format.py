@@ -25,7 +25,7 @@ VERSION = 2
 # The identity covers each array's bytes but not their type, which is therefore fixed here.
 TYPES = {
     "int8": ("projection_weights", "cohort"),
-    "uint8": ("image_hashes", "detector"),
+    "uint8": ("image_hashes", "fingerprints", "detector"),
     "int16": ("tree_weights",),
     "int32": ("parts", "tree_children", "tree_thresholds"),
     "int64": ("calibration_counts",),
@@ -89,6 +89,7 @@ def pack(
     facts = asdict(record)
     hashes = bytes.fromhex("".join(sorted(facts.pop("image_hashes"))))
     arrays["image_hashes"] = [np.frombuffer(hashes, np.uint8).reshape(-1, 32)]
+    arrays["fingerprints"] = [np.frombuffer(facts.pop("fingerprints"), np.uint8)]
     arrays["detector"] = [np.frombuffer(detector, np.uint8)] if detector else []
     attributes |= {
         "version": VERSION,
@@ -111,12 +112,16 @@ def unpack(contents: Contents, supplied: Any = ()) -> dict[str, Any]:
     classifier, calibration = unpack_classifier(contents)
     hashes = frozenset(row.tobytes().hex() for row in arrays["image_hashes"][0])
     subjects = tuple(attributes["subjects"])
+    # A model of version 1 has none, and knows its training images by their hashes alone.
+    prints = b"".join(array.tobytes() for array in arrays.get("fingerprints", []))
     return {
         "descriptors": [_unpack_descriptor(d, arrays, supplied) for d in attributes["descriptors"]],
         "classifier": classifier,
         "calibration": calibration,
         "settings": settings,
-        "record": TrainingRecord(**attributes["record"], subjects=subjects, image_hashes=hashes),
+        "record": TrainingRecord(
+            **attributes["record"], subjects=subjects, image_hashes=hashes, fingerprints=prints
+        ),
         "detector": arrays["detector"][0].tobytes() if arrays["detector"] else None,
     }
 

@@ -1,6 +1,6 @@
 """What a model was trained on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -12,3 +12,4 @@ class TrainingRecord:
     synthetic: bool  # every image was a demo face
     subjects: tuple[str, ...]
     image_hashes: frozenset[str]  # SHA-256 of each file
+    fingerprints: bytes = field(repr=False)  # a FINGERPRINT of each face, by which copies are known

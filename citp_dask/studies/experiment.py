@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ import xarray as xr
 
 from citp_dask.cluster.job import Job
 from citp_dask.cluster.preflight import preflight
+from citp_dask.config import Settings
 from citp_dask.errors import InputError
 from citp_dask.evaluation.protocol import Protocol
 from citp_dask.evaluation.summary import FARS, check_protocol
@@ -26,7 +27,6 @@ from citp_dask.studies.running import Run, Trial, score_runs
 from citp_dask.studies.specification import Study, read_study
 from citp_dask.studies.split_lists import split_lists
 from citp_dask.studies.splits import (
-    Hashes,
     Split,
     check_disjoint,
     choose_splits,
@@ -36,7 +36,7 @@ from citp_dask.studies.splits import (
 )
 from citp_dask.training.faces import Faces, Images, align_faces
 from citp_dask.training.memory import check_memory
-from citp_dask.training.people import TrainingSet, check_people
+from citp_dask.training.people import Identities, TrainingSet, check_people
 from citp_dask.training.train import refuse_unusable, temporary_store, usable
 from citp_dask.training.work import WorkStore, check_work_store, digest, discard, open_work_store
 from citp_dask.version import __version__
@@ -47,6 +47,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 N_SPLITS, TRAIN_SIZE = 5, 0.7
+# Draws or checks the splits, given which images are the same.
+Splitter = Callable[[Identities], list[Split]]
 
 
 def experiment(
@@ -118,7 +120,7 @@ class Data:
     landmarks: Any
     skip_unusable: bool
 
-    def read(self, job: Job, align: str) -> tuple[list[Split], Images]:
+    def read(self, job: Job, settings: Settings) -> tuple[Splitter, Images]:
         if (self.pairs is None) == (self.splits is None):
             raise InputError("Give either one list of pairs to split, or ready splits.")
         if self.splits is None:
@@ -126,25 +128,30 @@ class Data:
         elif self.n_splits is not None or self.train_size is not None:
             raise InputError("Ready splits have their own number and training size.")
         else:
-            splits = choose_splits(read_splits(self.splits, self.landmarks), self.only_splits)
-            lists = [pairs for split in splits for pairs in (split.train, split.test)]
+            ready = choose_splits(read_splits(self.splits, self.landmarks), self.only_splits)
+            lists = [pairs for split in ready for pairs in (split.train, split.test)]
         # Sorted, so that other splits of the same images find the same aligned faces.
         refs = sorted(set(image_refs(lists)), key=repr)
         preflight(job, [ref.path for ref in refs])
-        images = Images.identify(job, refs, align)
+        images = Images.identify(job, refs, settings)
         refuse(list(images.unreadable.values()))
-        hashes = _hashes(images)
-        if self.splits is None:
-            count = N_SPLITS if self.n_splits is None else self.n_splits
-            size = TRAIN_SIZE if self.train_size is None else self.train_size
-            drawn = draw_splits(lists[0], hashes, count, size, self.seed)
-            splits = choose_splits(drawn, self.only_splits)
-        for split in splits:
-            check_disjoint(split, hashes)
-            check_people(len({pair.subject for pair in split.train}))
-            subjects = list({pair.subject for pair in split.test})
-            check_protocol(subjects, subjects, FARS)
-        return splits, images
+
+        def splitter(identities: Identities) -> list[Split]:
+            if self.splits is None:
+                count = N_SPLITS if self.n_splits is None else self.n_splits
+                size = TRAIN_SIZE if self.train_size is None else self.train_size
+                drawn = draw_splits(lists[0], identities, count, size, self.seed)
+                splits = choose_splits(drawn, self.only_splits)
+            else:
+                splits = ready
+            for split in splits:
+                check_disjoint(split, identities)
+                check_people(len({pair.subject for pair in split.train}))
+                subjects = list({pair.subject for pair in split.test})
+                check_protocol(subjects, subjects, FARS)
+            return splits
+
+        return splitter, images
 
 
 @dataclass(frozen=True)
@@ -152,6 +159,8 @@ class Experiment:
     """A study whose files have been identified, so that it can be told from any other."""
 
     study: Study
+    splitter: Splitter
+    # As far as the files' bytes tell. Copies that were saved again show once the faces are aligned.
     splits: list[Split]
     images: Images
     skip_unusable: bool
@@ -176,11 +185,20 @@ class Experiment:
                 f"There is no configuration {against} to compare with. Those to be run are:\n"
                 f"{listing(names)}"
             )
-        splits, images = data.read(job, study.configurations[0].settings.align)
+        splitter, images = data.read(job, study.configurations[0].settings)
+        splits = splitter(dict(zip(images.refs, images.keys, strict=True)))
         folder = None if output is None else resolve(output)
         lists = split_lists(splits) if folder and data.splits is None else {}
         plan = cls(
-            study, splits, images, data.skip_unusable, folder, work, against or names[0], lists
+            study,
+            splitter,
+            splits,
+            images,
+            data.skip_unusable,
+            folder,
+            work,
+            against or names[0],
+            lists,
         )
         if folder and is_within(folder, plan.store):
             raise InputError("The output folder cannot be the work store, or lie in it.")
@@ -220,8 +238,8 @@ class Experiment:
     def run(self, job: Job) -> xr.Dataset:
         self._check_memory(job)
         with open_work_store(job, self.store, keep=bool(self.work)) as work:
-            faces = self._align(work)
-            runs = [self._runs(split, faces) for split in self.splits]
+            faces, splits = self._align(work)
+            runs = [self._runs(split, faces) for split in splits]
             score_runs(work, [run for split in runs for run in split])
             failures = {self.images.refs[i].path: why for i, why in faces.failures.items()}
             # NetCDF stores only text and numbers as attributes.
@@ -234,7 +252,7 @@ class Experiment:
                 against=self.against,
             )
             if self.output:
-                write_results(result, self.output, self.lists)
+                write_results(result, self.output, self.lists and split_lists(splits))
         return result
 
     def _check_memory(self, job: Job) -> None:
@@ -246,12 +264,13 @@ class Experiment:
             except InputError as error:
                 raise InputError(f"{each.name}: {error}") from None
 
-    def _align(self, work: WorkStore) -> Faces:
+    def _align(self, work: WorkStore) -> tuple[Faces, list[Split]]:
         preflight(work.job, [ref.path for ref in self.images.refs], work.url)
         with work.job.span("faces"):
             faces = align_faces(work, self.images)
+        splits = self.splitter(faces.identities)
         if not self.skip_unusable:
-            trained = set(image_refs([split.train for split in self.splits]))
+            trained = set(image_refs([split.train for split in splits]))
             refs = self.images.refs
             refuse_unusable({i: why for i, why in faces.failures.items() if refs[i] in trained})
         if faces.failures:
@@ -259,23 +278,20 @@ class Experiment:
                 "These images fail every test, and are in no training:\n%s",
                 listing(list(faces.failures.values())),
             )
-        return faces
+        return faces, splits
 
     def _runs(self, split: Split, faces: Faces) -> list[Run]:
         protocol = Protocol.read(split.test, None, None, None, "stem", None)
         trial = Trial(split.number, protocol.probes, protocol.gallery, faces)
-        [pairs], hashes = usable(faces, [split.train]), _hashes(self.images)
+        [pairs] = usable(faces, [split.train])
 
         @cache
         def training_set(limit: int | None, core_pairs: int, seed: int) -> TrainingSet:
-            return TrainingSet.of(faces, [limited(pairs, hashes, limit, seed)], core_pairs, seed)
+            chosen = limited(pairs, faces.identities, limit, seed)
+            return TrainingSet.of(faces, [chosen], core_pairs, seed)
 
         runs = []
         for each in self.study.configurations:
             sizes = each.method.train_pairs, each.settings.classifier.core_pairs
             runs.append(Run(each, training_set(*sizes, each.settings.seed), trial))
         return runs
-
-
-def _hashes(images: Images) -> Hashes:
-    return dict(zip(images.refs, images.hashes, strict=True))

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -11,13 +11,12 @@ import numpy as np
 
 from citp_dask.errors import InputError
 from citp_dask.inputs.lists import read_pairs
-from citp_dask.inputs.records import ImageRef, Pair, listing
+from citp_dask.inputs.records import Pair, listing
 from citp_dask.storage.paths import Location, child, resolve
 from citp_dask.storage.stores import filesystem
-from citp_dask.training.people import MIN_PEOPLE, link_people
+from citp_dask.training.people import MIN_PEOPLE, Identities, link_people
 from citp_dask.training.train import image_refs
 
-Hashes = Mapping[ImageRef, str]
 _LIST = re.compile(r"(train|test)(?:[-_]?(\d+))?\.csv", re.IGNORECASE)
 
 
@@ -43,10 +42,10 @@ def read_splits(given: Location | Sequence[tuple[Any, Any]], landmarks: Any) -> 
 
 
 def draw_splits(
-    pairs: list[Pair], hashes: Hashes, count: int, train_size: float, seed: int
+    pairs: list[Pair], identities: Identities, count: int, train_size: float, seed: int
 ) -> list[Split]:
     """Independent draws of the training people: that share of them, or that many."""
-    people = _people(pairs, hashes)
+    people = _people(pairs, identities)
     total = people.max() + 1
     size = round(train_size * total if train_size < 1 else train_size)
     if count < 1:
@@ -70,33 +69,35 @@ def choose_splits(splits: list[Split], only: Sequence[int]) -> list[Split]:
     return [split for split in splits if not only or split.number in only]
 
 
-def check_disjoint(split: Split, hashes: Hashes) -> None:
+def check_disjoint(split: Split, identities: Identities) -> None:
     names = {pair.subject for pair in split.train} & {pair.subject for pair in split.test}
-    trained = {hashes[ref] for ref in image_refs([split.train])}
-    copies = {ref.path for ref in image_refs([split.test]) if hashes[ref] in trained}
+    trained = {identities[ref] for ref in image_refs([split.train])}
+    copies = {ref.path for ref in image_refs([split.test]) if identities[ref] in trained}
     for kind, shared in (("subjects", names), ("images", copies)):
         if shared:
             raise InputError(
                 f"Split {split.number} has {len(shared):,} {kind} in both its training and its "
                 "test list. Keep each person in one of them, and give different people different "
-                f"names.\n{listing(sorted(shared), 5)}"
+                "names. A copy that was saved again is the same image.\n"
+                f"{listing(sorted(shared), 5)}"
             )
 
 
-def limited(pairs: list[Pair], hashes: Hashes, limit: int | None, seed: int) -> list[Pair]:
+def limited(pairs: list[Pair], identities: Identities, limit: int | None, seed: int) -> list[Pair]:
     """The pairs of random people, in their order. A larger limit keeps those of a smaller one."""
     if limit is None or limit >= len(pairs):
         return pairs
-    order = np.argsort(_turns(_people(pairs, hashes), seed), kind="stable")
+    order = np.argsort(_turns(_people(pairs, identities), seed), kind="stable")
     return [pairs[i] for i in np.sort(order[:limit])]
 
 
-def _people(pairs: list[Pair], hashes: Hashes) -> np.ndarray:
+def _people(pairs: list[Pair], identities: Identities) -> np.ndarray:
     """Each pair's person, numbered in the order of their names and not of the list's rows."""
     order = np.argsort(np.array([pair.subject for pair in pairs], object), kind="stable")
     ordered = [pairs[i] for i in order]
-    files = [[hashes[pair.photo], hashes[pair.sketch]] for pair in ordered]
-    return link_people([(0, pair.subject) for pair in ordered], files)[np.argsort(order)]
+    return link_people([(0, pair.subject) for pair in ordered], ordered, identities)[
+        np.argsort(order)
+    ]
 
 
 def _turns(people: np.ndarray, *seed: int) -> np.ndarray:

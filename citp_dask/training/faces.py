@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -10,8 +11,10 @@ import zarr
 
 from citp_dask.cluster.events import StageProgress
 from citp_dask.cluster.job import Job
+from citp_dask.config import Settings
 from citp_dask.errors import ImageError, InputError
 from citp_dask.faces.chips import CHIP_SHAPE, load_face
+from citp_dask.faces.copies import FINGERPRINT, fingerprint, group_copies, of_file, stacked
 from citp_dask.faces.detector import detector_bytes
 from citp_dask.features.patterns import Chip
 from citp_dask.inputs.batches import hash_files
@@ -41,22 +44,22 @@ class Images:
     unreadable: dict[int, str]
     align: str
     detector: bytes | None
+    detection: int
 
     @classmethod
-    def identify(cls, job: Job, refs: Sequence[ImageRef], align: str) -> "Images":
-        refs = list(dict.fromkeys(refs))
+    def identify(cls, job: Job, refs: Sequence[ImageRef], settings: Settings) -> "Images":
+        refs, align = list(dict.fromkeys(refs)), settings.align
         needs_detector = align == "auto" and any(ref.landmarks is None for ref in refs)
         detector = detector_bytes() if needs_detector else None
         hashes = hash_files(job, [ref.path for ref in refs])
         unreadable = {i: str(h) for i, h in enumerate(hashes) if isinstance(h, ImageError)}
-        return cls(
-            refs, [h if isinstance(h, str) else "" for h in hashes], unreadable, align, detector
-        )
+        readable = [h if isinstance(h, str) else "" for h in hashes]
+        return cls(refs, readable, unreadable, align, detector, settings.detection)
 
     @property
     def keys(self) -> list[str]:
         """For each image, all that decides its chip."""
-        common = self.align, self.detector and content_hash(self.detector)
+        common = self.align, self.detection, self.detector and content_hash(self.detector)
         return [
             content_hash(
                 repr((*common, sha256, ref.markup or ref.landmarks, ref.face, ref.corners)).encode()
@@ -102,6 +105,12 @@ class Faces:
     chips: Chips
     synthetic: np.ndarray
     failures: dict[int, str]  # why an image has no chip
+    fingerprints: np.ndarray
+
+    @cached_property
+    def identities(self) -> dict[ImageRef, int]:
+        """A number for each face, which copies of its image share and others in its file do not."""
+        return dict(zip(self.images.refs, group_copies(self.fingerprints).tolist(), strict=True))
 
 
 def align_faces(work: WorkStore, images: Images) -> Faces:
@@ -111,18 +120,19 @@ def align_faces(work: WorkStore, images: Images) -> Faces:
         dims = ["image", "y", "x"]
         array = create_array(group, "chip", (n, *CHIP_SHAPE), np.uint8, dims, CHUNK_IMAGES)
         detector = job.constant("face-detector", images.detector) if images.detector else None
-        files = list(zip(images.refs, images.hashes, strict=True))
+        files = list(zip(images.refs, images.hashes, images.keys, strict=True))
+        how = images.align, detector, images.detection
         tasks = [
-            job.task(
-                "align-faces", _align, array, i, files[i : i + CHUNK_IMAGES], images.align, detector
-            )
+            job.task("align-faces", _align, array, i, files[i : i + CHUNK_IMAGES], *how)
             for i in range(0, n, CHUNK_IMAGES)
         ]
-        points, synthetic, failures = zip(*job.stream(tasks, STAGE), strict=True)
+        points, synthetic, prints, failures = zip(*job.stream(tasks, STAGE), strict=True)
         write_array(
             group, "points", _padded([*chain.from_iterable(points)]), ["image", "point", "axis"]
         )
         write_array(group, "synthetic", np.concatenate(synthetic), ["image"])
+        packed = np.concatenate(prints).view(np.uint8).reshape(n, -1)
+        write_array(group, "fingerprint", packed, ["image", "byte"])
         group.attrs["failures"] = list(chain.from_iterable(failures))
 
     group = work.stage(f"faces-{digest(images.keys)}", build)
@@ -130,7 +140,8 @@ def align_faces(work: WorkStore, images: Images) -> Faces:
     listed: Any = group.attrs["failures"]
     failures = {i: images.refs[i].path + cause for i, cause in listed} | images.unreadable
     chips = Chips(open_array(group, "chip"), np.arange(n), read_array(group, "points"))
-    return Faces(images, chips, read_array(group, "synthetic"), failures)
+    prints = read_array(group, "fingerprint").ravel().view(FINGERPRINT)
+    return Faces(images, chips, read_array(group, "synthetic"), failures, prints)
 
 
 def _padded(points: list[np.ndarray]) -> np.ndarray:
@@ -144,20 +155,23 @@ def _padded(points: list[np.ndarray]) -> np.ndarray:
 def _align(
     array: zarr.Array,
     start: int,
-    files: list[tuple[ImageRef, str]],
+    files: list[tuple[ImageRef, str, str]],
     align: str,
     detector: bytes | None,
-) -> tuple[list[np.ndarray], np.ndarray, list[tuple[int, str]]]:
+    detection: int,
+) -> tuple[list[np.ndarray], np.ndarray, np.ndarray, list[tuple[int, str]]]:
     chips = np.zeros((len(files), *CHIP_SHAPE), np.uint8)
     points = [np.empty((0, 2), np.float32)] * len(files)
     synthetic, failures = np.zeros(len(files), bool), []
-    for i, (ref, sha256) in enumerate(files):
+    # An image that fails is a copy of no other, even of another face in its file.
+    prints = stacked(of_file(key) for _, _, key in files)
+    for i, (ref, sha256, _) in enumerate(files):
         if not sha256:
             continue
         try:
-            face = load_face(ref, align, detector)
+            face = load_face(ref, align, detector, detection=detection)
             chips[i], points[i], synthetic[i] = face.chip, face.points, face.synthetic
-            found = face.sha256
+            prints[i], found = fingerprint(face), face.sha256
         except ImageError as error:
             # Reading it again raises if the fault was the storage's, which must not be remembered.
             found = content_hash(read_bytes(ref.path))
@@ -165,4 +179,4 @@ def _align(
         if found != sha256:
             raise InputError(f"{ref.path} changed while the job ran. Run the job again.")
     write_rows(array, start, chips)
-    return points, synthetic, failures
+    return points, synthetic, prints, failures

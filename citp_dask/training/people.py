@@ -1,6 +1,6 @@
 """The training pairs as people: who is who, and in what order they are used."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +8,12 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from citp_dask.errors import InputError
-from citp_dask.inputs.records import Pair
+from citp_dask.inputs.records import ImageRef, Pair
 from citp_dask.training.faces import Chips, Faces
 from citp_dask.training.work import digest
 
 MIN_PEOPLE = 6
+Identities = Mapping[ImageRef, Hashable]  # equal for one face in copies of one image
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,7 @@ class TrainingSet:
             for pair in pairs
         }
         index = np.array([(position[p.photo], position[p.sketch]) for p in rows.values()], int)
-        hashes = [[faces.images.hashes[i] for i in pair] for pair in index]
-        people = link_people([row[:2] for row in rows], hashes)
+        people = link_people([row[:2] for row in rows], rows.values(), faces.identities)
         check_people(len(set(people)))
         order, n_core = _core_first(people, core_pairs, seed)
         index, people = index[order], people[order]
@@ -64,13 +64,18 @@ def check_people(count: int) -> None:
         )
 
 
-def link_people(subjects: list[tuple[int, str]], hashes: list[list[str]]) -> np.ndarray:
-    """Pairs are of one person where they share a list's subject, or a file's content."""
+def link_people(
+    subjects: list[tuple[int, str]], pairs: Iterable[Pair], identities: Identities
+) -> np.ndarray:
+    """Pairs are of one person where they share a list's subject, or an image's identity."""
     numbers: dict[object, int] = {}
     links = [
-        (numbers.setdefault(subject, len(numbers)), numbers.setdefault(sha256, len(numbers)))
-        for subject, pair in zip(subjects, hashes, strict=True)
-        for sha256 in pair
+        (
+            numbers.setdefault(subject, len(numbers)),
+            numbers.setdefault(identities[ref], len(numbers)),
+        )
+        for subject, pair in zip(subjects, pairs, strict=True)
+        for ref in (pair.photo, pair.sketch)
     ]
     if not links:
         return np.zeros(0, int)

@@ -106,7 +106,7 @@ class Training:
         check_people(sum(len({pair.subject for pair in pairs}) for pairs in lists))
         refs = image_refs(lists)
         preflight(job, [ref.path for ref in refs])
-        training = cls(lists, settings, Images.identify(job, refs, settings.align), skip_unusable)
+        training = cls(lists, settings, Images.identify(job, refs, settings), skip_unusable)
         if not skip_unusable:
             refuse_unusable(training.images.unreadable)
         return training
@@ -146,6 +146,7 @@ class Training:
             synthetic=bool(faces.synthetic[pairs.chips.index].all()),
             subjects=tuple(sorted({pair.subject for each in lists for pair in each})),
             image_hashes=frozenset(map(hashes.__getitem__, image_refs(lists))),
+            fingerprints=faces.fingerprints[sorted({*pairs.chips.index.flat})].tobytes(),
         )
         parts = matcher.descriptors, matcher.classifier, matcher.calibration
         settings = Settings(**settings.model_dump())  # without the unfitted descriptors

@@ -144,7 +144,7 @@ def test_failed_images_count_as_failures(model, pairs, result, tmp_path, caplog)
 def test_distractors_join_the_ranks_but_not_the_verification_rates(model, pairs, tmp_path):
     tested, alone = pairs[:5], evaluate(model, pairs[:5])
     copy = shutil.copy(pairs[1].photo.path, tmp_path / "copy.png")
-    # Other bytes with the same pixels: a stranger who ties with the first subject.
+    # Other bytes with the same pixels: a copy all the same.
     with Image.open(pairs[0].photo.path) as image:
         mark = PngImagePlugin.PngInfo()
         mark.add_text("citp-synthetic", "twin")
@@ -156,8 +156,8 @@ def test_distractors_join_the_ranks_but_not_the_verification_rates(model, pairs,
         *photos([pairs[5], pairs[5]]),
     ]
     found = evaluate(model, tested, distractors=strangers)
-    assert found.is_distractor.values.tolist() == [False] * 5 + [True] * 2
-    assert found.probe_rank[0] > alone.probe_rank[0]
+    assert found.is_distractor.values.tolist() == [False] * 5 + [True]
+    assert (found.probe_rank >= alone.probe_rank).all()
     assert list(json.loads(found.skipped_distractors)) == [str(tmp_path / "broken.png")]
     for name in ("vr_at_far", "vr_at_far_interval", "threshold", "eer", "observed_far"):
         xr.testing.assert_equal(found[name], alone[name])

@@ -83,3 +83,16 @@ def test_a_folder_in_place_of_a_list_names_the_way_out(data):
     result = check(data.train.parent / "photos")
     assert result.exit_code == 2
     assert "--photos DIR --sketches DIR" in result.output
+
+
+def test_a_picture_that_was_saved_again_is_reported(data, tmp_path):
+    train, test = pd.read_csv(data.train), pd.read_csv(data.test)
+    Image.open(tmp_path / train.photo[2]).save(tmp_path / test.photo[0], "JPEG", quality=50)
+    marks = [name for name in train if name.startswith("photo_")]
+    test.loc[0, marks] = train.loc[2, marks]
+    test.to_csv(data.test, index=False)
+    problem, _ = check(data.train, data.test).stdout.splitlines()
+    assert "(photo of train-0002 in list 1)" in problem
+    assert problem.endswith(
+        "(photo of test-0000 in list 2) are near-identical copies of one picture."
+    )

@@ -33,7 +33,7 @@ def images(folder, expected):
 def test_a_model_scores_as_it_did(folder, expected, images, preset):
     model = citp.Model.load(folder / f"{preset}.zarr")
     assert model.identity == expected["identities"][preset]
-    assert model.record.pairs == 8
+    assert (model.record.pairs, model.settings.detection) == (8, 1)
     # Another processor may round a few samples differently.
     assert model.verify(*images) == pytest.approx(expected["scores"][preset], rel=0.02)
 

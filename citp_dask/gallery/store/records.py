@@ -29,7 +29,7 @@ class Record:
     def from_json(cls, data: bytes) -> Self:
         fields = json.loads(data)
         points = fields["landmarks"] and tuple(map(tuple, fields["landmarks"]))
-        image = ImageRef(fields["photo"], points, fields["face"])
+        image = ImageRef(fields["photo"], points, fields["face"], fields.get("corners"))
         return cls(
             fields["subject"], image, fields["metadata"], fields["sha256"], fields.get("cause", "")
         )
@@ -42,7 +42,9 @@ class Record:
             "face": self.image.face,
             "sha256": self.sha256,
             "metadata": dict(self.metadata),
-        } | ({"cause": self.cause} if self.cause else {})
+        }
+        rare = {"cause": self.cause, "corners": self.image.corners}
+        fields |= {name: value for name, value in rare.items() if value}
         return json.dumps(fields, separators=(",", ":")).encode() + b"\n"
 
     def over(self, earlier: "Record") -> Self:
@@ -62,4 +64,4 @@ class Record:
     @property
     def face(self) -> tuple[object, ...]:
         """All that the template depends on, other than the model."""
-        return self.sha256, self.image.landmarks, self.image.face
+        return self.sha256, self.image.landmarks, self.image.face, self.image.corners
