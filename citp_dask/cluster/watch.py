@@ -21,6 +21,7 @@ from distributed.comm import CommClosedError
 from citp_dask.cluster.dashboard import ProgressPage
 from citp_dask.cluster.events import Event, TreeProgress
 from citp_dask.cluster.plugins import ForgetHomes, LimitThreads, TuneMalloc, installation, tell
+from citp_dask.cluster.waiting import first_done
 from citp_dask.errors import ClusterError
 
 logger = logging.getLogger(__name__)
@@ -151,7 +152,7 @@ class Watch:
         result = self._on_loop(work)
         self._waits.add(result)
         try:
-            concurrent.futures.wait([result, self._ended], return_when="FIRST_COMPLETED")
+            first_done([result, self._ended])
         finally:
             self._waits.discard(result)
         return (self._ended if self._ended.done() else result).result()

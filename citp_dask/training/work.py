@@ -9,6 +9,7 @@ import json
 import logging
 import os
 import re
+import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -195,8 +196,13 @@ def _exclusive(path: str) -> Iterator[None]:
     try:
         yield
     finally:
-        delete_file(path)
-        lock.release()
+        # Elsewhere the file must go while it is held, or two jobs could lock two files of one
+        # name. Windows cannot delete an open file, and there the release deletes it.
+        try:
+            if sys.platform != "win32":
+                delete_file(path)
+        finally:
+            lock.release()
 
 
 def _fault(array: zarr.Array, start: int, stop: int) -> str | None:
