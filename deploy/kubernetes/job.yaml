@@ -2,6 +2,8 @@
 #
 #     sed s,REGISTRY,your.registry, deploy/kubernetes/job.yaml | kubectl apply -f -
 #     kubectl -n citp logs -f citp-train-runner
+#
+# After a failure, delete the job and apply it again. It resumes from the work store.
 apiVersion: kubernetes.dask.org/v1
 kind: DaskJob
 metadata: {name: citp-train, namespace: citp}
@@ -58,9 +60,13 @@ spec:
   job:
     spec:
       <<: *pod
-      # It resumes from the work store, so a lost or late scheduler costs little.
-      restartPolicy: OnFailure
+      # The operator removes the cluster only once this pod has ended, so it must not restart.
+      restartPolicy: Never
       containers:
         - <<: *container
           name: train
           args: [citp, train, /data/train.csv, -o, /data/model.zarr]
+          env:
+            - {name: DASK_SCHEDULER_ADDRESS, value: "tls://citp-train-scheduler:8786"}
+            # The scheduler's pod may be the last to get its node and its image.
+            - {name: DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT, value: 15m}

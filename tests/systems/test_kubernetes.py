@@ -140,6 +140,21 @@ def test_a_job_trains_and_its_cluster_is_removed(kubernetes, programs, demo_data
     wait_until(lambda: status() == "Successful" and not get("daskclusters")["items"])
 
 
+def test_a_job_that_fails_ends_and_its_cluster_is_removed(kubernetes, programs, tmp_path):
+    (tmp_path / "no-images").mkdir()
+    node = Node(programs, tmp_path / "no-images")
+    apply("job.yaml")
+    wait_until(lambda: get("pods")["items"] and get("daskclusters")["items"])
+    runner = get("pod", "citp-train-runner")
+    assert node.run(runner).wait(60) == 2
+
+    # Under any other policy a kubelet would start the pod again, and never call it failed.
+    assert runner["spec"]["restartPolicy"] == "Never"
+    set_status("citp-train-runner", phase="Failed")
+    wait_until(lambda: get("daskjob", "citp-train")["status"]["jobStatus"] == "Failed")
+    wait_until(lambda: not get("daskclusters")["items"])
+
+
 def test_the_autoscaler_gives_a_training_its_workers(kubernetes, programs, demo_data, model):
     node = Node(programs, demo_data.train.parent)
     apply("cluster.yaml")
