@@ -9,6 +9,7 @@ import click
 
 # Up to about this many images, worker processes do not win back the time they take to start.
 FEW_IMAGES = 500
+TRAINING_WEIGHT = 5  # Training on an image is the work of enrolling about this many.
 
 allow_synthetic = click.option(
     "--allow-synthetic",

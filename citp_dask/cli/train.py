@@ -4,10 +4,9 @@ from typing import Any
 
 import click
 
-from citp_dask.cli.options import align_option, cluster_options
+from citp_dask.cli.options import TRAINING_WEIGHT, align_option, cluster_for, cluster_options
 from citp_dask.cli.pair_options import PairSources, pair_options
 from citp_dask.cli.terminal import echo
-from citp_dask.cluster.connect import connect
 from citp_dask.cluster.job import Job
 from citp_dask.errors import InputError
 from citp_dask.matching.model import Model
@@ -65,8 +64,8 @@ def command(
         echo(f"{output} is already trained on these pairs with these settings.")
         return
     with (
-        connect(**cluster) as client,
-        Job(client) as job,
+        cluster_for(TRAINING_WEIGHT * 2 * sum(map(len, lists)), cluster) as client,
+        Job(client, dashboard=True) as job,
         open_work_store(job, store, keep=bool(work)) as stages,
     ):
         model = training.run(stages)

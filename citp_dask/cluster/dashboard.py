@@ -48,7 +48,7 @@ class PageHandler(RequestHandler):
             (token, snapshot, time.monotonic() - heard > SILENCE_SECONDS)
             for token, (heard, snapshot) in reversed(self.page.jobs.items())
         ]
-        self.write(render("citp.html", jobs=jobs, **self.page.menus))
+        self.write(render("citp.html", "distributed.http", jobs=jobs, **self.page.menus))
 
 
 class Dashboard:

@@ -8,7 +8,7 @@ import threading
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
@@ -24,7 +24,8 @@ from dask.utils import key_split
 from threadpoolctl import threadpool_limits
 
 from citp_dask.cluster.events import Event, StageProgress, TreeProgress
-from citp_dask.cluster.progress import show_progress
+from citp_dask.cluster.progress import Display, show_progress
+from citp_dask.cluster.waiting import first_done
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -55,10 +56,12 @@ class Job:
 
     Tasks are never pinned and data is never scattered, so Dask can redo whatever a lost worker
     held. Use a job as a context manager; inside, several threads may drive it at once.
+    A cluster's dashboard always shows the job. With `dashboard`, a job on threads serves that page.
     """
 
-    def __init__(self, client: Client | None = None) -> None:
+    def __init__(self, client: Client | None = None, dashboard: bool = False) -> None:
         self.client = client or _current_client()
+        self._serves_page = dashboard
         self.token = uuid.uuid4().hex[:12]
         self.listeners: list[Callable[[Event], None]] = []
         self.watch: Watch | None = None
@@ -68,9 +71,13 @@ class Job:
         self._pool = ThreadPoolExecutor(CPU_COUNT, thread_name_prefix="citp")
 
     def __enter__(self) -> Self:
-        displays = []
+        displays: list[Display] = []
         if self.client is None:
             self._exits.enter_context(threadpool_limits(1))
+            if self._serves_page:
+                from citp_dask.cluster.page import serve_page
+
+                displays.append(self._exits.enter_context(serve_page(self.token)))
         else:
             from citp_dask.cluster.dashboard import Dashboard
             from citp_dask.cluster.watch import Watch
@@ -190,9 +197,12 @@ class Job:
             calls = [partial(drive, *numbered) for numbered in enumerate(drivers)]
             futures = [threads.submit(copy_context().run, call) for call in calls]
             self.report(StageProgress(stage, 0, len(futures)))
-            for done, future in enumerate(as_completed(futures), 1):
-                future.result()
-                self.report(StageProgress(stage, done, len(futures)))
+            running = set(futures)
+            while running:
+                for future in first_done(running):
+                    future.result()
+                    running.remove(future)
+                self.report(StageProgress(stage, len(futures) - len(running), len(futures)))
             return [future.result() for future in futures]
         except CancelledError:
             raise

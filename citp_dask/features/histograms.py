@@ -64,7 +64,11 @@ def regional_histograms(
 def _pool(
     codes: np.ndarray, votes: np.ndarray, n_codes: int, rows: np.ndarray, columns: np.ndarray
 ) -> np.ndarray:
-    # The windows are separable: pool each image row by columns, then add it to the region rows.
+    """Histograms (region row, region column, code) from codes and votes (height, width).
+
+    rows (region row, height) and columns (region column, width) are the windows. They are
+    separable, so each image row is pooled by columns, and then added to the region rows.
+    """
     height, width = codes.shape
     n_rows, n_columns = len(rows), len(columns)
     by_pixel = np.ascontiguousarray(columns.T)

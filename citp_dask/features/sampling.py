@@ -75,7 +75,11 @@ def _bilinear_taps(radii: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
 def _sample(
     gradients: np.ndarray, corners: np.ndarray, weights: np.ndarray, samples: np.ndarray
 ) -> None:
-    # The inner loops run along an image row, where they vectorize; only the last one transposes.
+    """Write samples (height, width, point) from gradients (axis, padded height, padded width).
+
+    corners (point, 2) and weights (point, 4) are as `_bilinear_taps` gives them. The inner loops
+    run along an image row, where they vectorize; only the last one transposes.
+    """
     height, width, n_points = samples.shape
     values = np.empty((n_points, 2, width), np.float32)
     packed = np.empty((n_points, width), np.uint16)

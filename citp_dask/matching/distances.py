@@ -14,6 +14,7 @@ def chi_square(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 @kernel
 def _chi_square(a: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Distances (row, column) between a (row, bin) and columns (bin, column)."""
     distances = np.zeros((len(a), columns.shape[1]))
     partial = np.empty(columns.shape[1], np.float32)
     for start in range(0, len(columns), BLOCK):  # these bins stay in the cache

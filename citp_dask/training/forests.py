@@ -1,7 +1,6 @@
 """A pattern's sample pairs, and the forest that grows on them."""
 
 import zlib
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -13,12 +12,13 @@ from citp_dask.descriptors.cite import pack_trees, unpack_trees
 from citp_dask.features.augmentation import augment
 from citp_dask.features.patterns import Chip, sample_pairs
 from citp_dask.features.sampling import sample_size
-from citp_dask.storage.arrays import create_array, open_array, read_rows, write_rows
+from citp_dask.storage.arrays import create_array, open_array, write_rows
 from citp_dask.storage.contents import Contents, read_contents, write_contents
 from citp_dask.training.faces import Chips
 from citp_dask.training.people import TrainingSet
 from citp_dask.training.work import WorkStore, digest
-from citp_dask.trees.growth import Reader, grow_forest, interleave
+from citp_dask.trees.growth import grow_forest
+from citp_dask.trees.rounding import ArraySamples, Rounding
 from citp_dask.trees.tree import Tree
 
 CHUNK_IMAGE_PAIRS = 25
@@ -26,24 +26,9 @@ MIN_PIXELS = 256  # of an image pair; with very many pairs, some give no samples
 HISTOGRAM_SETTINGS = {"grid", "window"}  # these change no sample and no tree
 
 
-@dataclass(frozen=True)
-class StoredSamples:
-    photo: zarr.Array
-    sketch: zarr.Array
-
-    @classmethod
-    def of(cls, group: zarr.Group) -> "StoredSamples":
-        return cls(open_array(group, "photo"), open_array(group, "sketch"))
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.photo.shape[0], self.photo.shape[1]
-
-    def block(self, job: Job, start: int, stop: int, home: int) -> Reader:
-        return partial(self.read, start, stop)
-
-    def read(self, start: int, stop: int) -> np.ndarray:
-        return interleave(read_rows(self.photo, start, stop), read_rows(self.sketch, start, stop))
+def stored_samples(group: zarr.Group) -> ArraySamples:
+    photo, sketch = (open_array(group, side) for side in SIDES)
+    return ArraySamples((photo, sketch), (Rounding(), Rounding()))
 
 
 def train_forest(
@@ -65,7 +50,7 @@ def train_forest(
             samples = work.stage(f"samples-{samples_key(pairs, pattern, settings)}", write)
         seen = pattern.model_dump_json(exclude=HISTOGRAM_SETTINGS)
         seed = settings.seed << 32 | zlib.crc32(seen.encode())  # each pattern draws differently
-        trees = grow_forest(job, StoredSamples.of(samples), forest, seed, name, at_once)
+        trees = grow_forest(job, stored_samples(samples), forest, seed, name, at_once)
         write_contents(group, Contents(pack_trees(trees), {}))
 
     def suffices(stage: str) -> bool:
@@ -93,7 +78,7 @@ def fill_samples(
         array = create_array(group, side, shape, np.int8, ["pair", "feature"], rows)
         array.attrs.update({"unit": INT8_MAX, "every_chunk_written": True})
     group.attrs.update({"pattern": pattern.model_dump(mode="json"), "pairs_per_image": pixels})
-    shared = StoredSamples.of(group), pixels, pattern, settings.samples, settings.seed
+    shared = stored_samples(group), pixels, pattern, settings.samples, settings.seed
     job.compute(
         [
             job.task("sample-pairs", _sample, chips[i : i + CHUNK_IMAGE_PAIRS], i, *shared)
@@ -121,7 +106,7 @@ def samples_key(pairs: TrainingSet, pattern: Pattern, settings: Settings) -> str
 def _sample(
     chips: Chips,
     first: int,
-    store: StoredSamples,
+    store: ArraySamples,
     pixels: int,
     pattern: Pattern,
     settings: SampleSettings,
@@ -139,5 +124,5 @@ def _sample(
         chosen = np.sort(rng.choice(len(sides[0]), pixels, replace=False, shuffle=False))
         for side, rows in enumerate(sides):
             samples[side, number - first] = rows.take(chosen, axis=0)
-    for array, rows in zip((store.photo, store.sketch), samples, strict=True):
+    for array, rows in zip(store.sides, samples, strict=True):
         write_rows(array, first * pixels, rows.reshape(-1, store.shape[1]))

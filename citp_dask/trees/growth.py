@@ -8,7 +8,6 @@ spread over the workers. The trees are the same either way.
 from collections.abc import Callable
 from itertools import chain, pairwise
 from math import ceil, isqrt
-from typing import Protocol
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from citp_dask.cluster.in_place import InPlace
 from citp_dask.cluster.job import Job, Node
 from citp_dask.compiled.products import STEP
 from citp_dask.config import ForestSettings
+from citp_dask.trees.rounding import ArraySamples
 from citp_dask.trees.tree import Tree
 from citp_dask.trees.waves import MAX_SHARDS, Forest, Reader, grow_in_waves, read
 
@@ -26,36 +26,9 @@ ROUTES_PER_BLOCK = 200_000  # rows through a tree in the time that the scheduler
 MEMORY_SHARE = 1 / 3  # of the workers' memory, which samples may take
 
 
-class Samples(Protocol):
-    """Paired int8 vectors, wherever they are kept."""
-
-    @property
-    def shape(self) -> tuple[int, int]: ...
-
-    def block(self, job: Job, start: int, stop: int, home: int) -> Node | Reader:
-        """Those rows as `interleave` gives them: a node, or a function that can read them anew."""
-
-
-def interleave(photo: np.ndarray, sketch: np.ndarray) -> np.ndarray:
-    """A block, (row, side, feature), from each side's int8 (row, feature)."""
-    block = empty_block(len(photo), max(photo.shape[1], sketch.shape[1]))
-    for side, rows in enumerate((photo, sketch)):
-        fill_side(block, side, rows)
-    return block
-
-
-def empty_block(n_rows: int, width: int) -> np.ndarray:
-    return np.zeros((n_rows, 2, max(width, STEP)), np.int8)
-
-
-def fill_side(block: np.ndarray, side: int, rows: np.ndarray) -> None:
-    whole_row = f"V{rows.shape[1]}"  # one copy a row, not one a number
-    block[:, side, : rows.shape[1]].view(whole_row)[:] = np.ascontiguousarray(rows).view(whole_row)
-
-
 def grow_forest(
     job: Job,
-    samples: Samples,
+    samples: ArraySamples,
     settings: ForestSettings,
     seed: int,
     name: str = "forest",
@@ -88,7 +61,7 @@ def grow_forest(
         return grow_in_waves(job, forest, range(n_trees), starts, job.persist(nodes) or rows)
 
 
-def _cut(job: Job, samples: Samples, n_blocks: int) -> tuple[list[int], list[Node | Reader]]:
+def _cut(job: Job, samples: ArraySamples, n_blocks: int) -> tuple[list[int], list[Node | Reader]]:
     """Each block's first row, and the blocks."""
     n_rows = samples.shape[0]
     n_blocks = max(min(n_blocks, n_rows // MIN_BLOCK_ROWS), 1)

@@ -13,9 +13,10 @@ import zarr
 
 from citp_dask.cluster.job import Job, Node
 from citp_dask.compiled.jit import kernel
+from citp_dask.compiled.products import STEP
 from citp_dask.errors import InputError
 from citp_dask.storage.arrays import read_rows
-from citp_dask.trees.growth import Reader, empty_block, fill_side
+from citp_dask.trees.waves import Reader
 
 SCALE_ROWS = 8192
 PIECE_BYTES = 8 * 2**20
@@ -68,6 +69,7 @@ class ArraySamples:
         return self.sides[0].shape[0], max(side.shape[1] for side in self.sides)
 
     def block(self, job: Job, start: int, stop: int, home: int) -> Node | Reader:
+        """Those rows as a block: a node, or a function that can read them anew."""
         if all(isinstance(side, zarr.Array) for side in self.sides):
             return partial(_round_block, self.roundings, *self.sides, start, stop)
         parts = [side[start:stop] for side in self.sides]
@@ -85,15 +87,21 @@ def _round_block(
     start: int = 0,
     stop: int | None = None,
 ) -> np.ndarray:
-    """Piece by piece, since fresh memory for whole copies would cost more than the rounding."""
+    """A block, (row, side, feature), of those rows.
+
+    It is filled piece by piece, since fresh memory for whole copies costs more than the rounding.
+    """
     stop = photo.shape[0] if stop is None else stop
-    block = empty_block(stop - start, max(photo.shape[1], sketch.shape[1]))
+    block = np.zeros((stop - start, 2, max(photo.shape[1], sketch.shape[1], STEP)), np.int8)
     for side, (rounding, x) in enumerate(zip(roundings, (photo, sketch), strict=True)):
+        whole_row = f"V{x.shape[1]}"  # one copy a row, not one a number
+        target = block[:, side, : x.shape[1]].view(whole_row)
         chunk = x.chunks[0] if isinstance(x, zarr.Array) else 1
         step = chunk * -(-PIECE_BYTES // (chunk * x.shape[1] * x.dtype.itemsize))
         for first, last in pairwise([start, *range(start - start % step + step, stop, step), stop]):
             rows = _zarr_rows(x, first, last) if isinstance(x, zarr.Array) else x[first:last]
-            fill_side(block[first - start : last - start], side, rounding.apply(rows))
+            rounded = np.ascontiguousarray(rounding.apply(rows))
+            target[first - start : last - start] = rounded.view(whole_row)
     return block
 
 

@@ -102,3 +102,20 @@ def test_a_scheduler_with_no_preload_gains_the_page(cluster):
     assert "&lt;b&gt;[ring]" in page and "<b>" not in page
     assert read("status").count('href="citp"') == 1
     wait_until(lambda: "finished" in read("citp"), 10)
+
+
+def test_a_job_on_threads_serves_the_page_while_it_runs(caplog):
+    with caplog.at_level(logging.INFO, "citp_dask"), Job(dashboard=True) as job:
+        address = re.search(r"Dashboard: (http://127.0.0.1:\d+/citp)", caplog.text)[1]
+        report_a_little(job)
+        page = wait_until(lambda: "0.700" in (text := urlopen(address).read().decode()) and text)
+    assert "encode-photos" in page and "&lt;b&gt;[ring]" in page and "<b>" not in page
+    assert "<script src" not in page
+
+
+def test_a_tree_that_starts_again_leaves_the_others_as_they_are():
+    counts = tally.Tally()
+    for tree, wave in [(0, 0), (1, 0), (0, 1), (0, 2), (1, 1), (1, 2), (1, 1)]:
+        counts(TreeProgress("ring", tree, wave, 2**wave, 256, 0.1))
+    trees = counts.snapshot().forests["ring"].trees
+    assert [[event.wave for event in trees[tree]] for tree in (0, 1)] == [[0, 1, 2], [0, 1]]

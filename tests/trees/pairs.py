@@ -22,3 +22,9 @@ def same_trees(first, second):
         for a, b in zip(first, second, strict=True)
         for field in fields
     )
+
+
+def interleave(photo, sketch):
+    """A block as the kernels take it: (row, side, feature), at least 32 features wide."""
+    padding = max(32 - photo.shape[1], 0)
+    return np.pad(np.stack([photo, sketch], axis=1), [(0, 0), (0, 0), (0, padding)])

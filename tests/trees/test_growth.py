@@ -13,10 +13,10 @@ from sklearn.metrics import mutual_info_score
 from citp_dask import CITPForest
 from citp_dask.cluster.job import Job
 from citp_dask.config import ForestSettings
-from citp_dask.trees import blocks, growth, search
+from citp_dask.trees import blocks, growth, rounding, search
 from citp_dask.trees.nodes import GrowingTree, child_keys, request
 from citp_dask.trees.rounding import ArraySamples, Rounding
-from tests.trees.pairs import coupled, coupled_int8, same_trees
+from tests.trees.pairs import coupled, coupled_int8, interleave, same_trees
 
 
 def grow(sides, config, seed=0, client=None):
@@ -26,7 +26,7 @@ def grow(sides, config, seed=0, client=None):
 
 def algorithm_one(sides, config, seed):
     """One leaf at a time, with each leaf's Eq. 1 worked out from all codes at each step."""
-    rows, (n, width) = growth.interleave(*sides), sides[0].shape
+    rows, (n, width) = interleave(*sides), sides[0].shape
     codes = np.zeros((2, n), np.uint16)
 
     def search_leaf(leaf, key):
@@ -95,8 +95,9 @@ def test_the_trees_do_not_depend_on_blocks_shards_or_memory(block_rows, threads,
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(growth, "MIN_BLOCK_ROWS", 100 + 20 * block_rows)
         patch.setattr(growth, "BLOCK_BYTES", 2**16)
+        patch.setattr(rounding, "PIECE_BYTES", 5000)
         patch.setattr(Job, "capacity", lambda _: (threads, memory))
-        assert same_trees(grow([zarr.array(x) for x in sides], config), expected)
+        assert same_trees(grow([zarr.array(x, chunks=(250, 12)) for x in sides], config), expected)
 
 
 def test_the_same_forest_on_one_two_and_four_workers(monkeypatch):

@@ -8,9 +8,8 @@ from sklearn.metrics import mutual_info_score
 from citp_dask.config import ForestSettings
 from citp_dask.trees import blocks, search
 from citp_dask.trees.cca import canonical_directions
-from citp_dask.trees.growth import interleave
 from citp_dask.trees.nodes import request
-from tests.trees.pairs import coupled, coupled_int8
+from tests.trees.pairs import coupled, coupled_int8, interleave
 
 EXHAUSTIVE = ForestSettings(search_pairs=0, screen_pairs=0, n_finalists=200)
 
