@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from unicodedata import combining, east_asian_width
 
 import click
-from rich.cells import cell_len
 
 # Control characters other than the line feed, the marks that reorder or break a line, and the
 # surrogates that stand for a file name's undecodable bytes.
@@ -23,17 +23,22 @@ def one_line(text: str) -> str:
 
 def echo(message: object, err: bool = False) -> None:
     """Print to standard output, or with `err` to standard error."""
-    click.echo(printable(str(message)), err=err)
+    click.echo(printable(str(message)), err=err)  # noqa: TID251
 
 
 def table(rows: Iterable[Sequence[object]], sides: str = "<", gap: int = 3) -> list[str]:
     """The lines of a table. `sides` has < or > for the first columns; the others go right."""
     cells = [[one_line(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
 
     def padded(cell: str, side: str, width: int) -> str:
-        space = " " * (width - cell_len(cell))
+        space = " " * (width - _width(cell))
         return cell + space if side == "<" else space + cell
 
     sides = sides.ljust(len(widths), ">")
     return [(" " * gap).join(map(padded, row, sides, widths)).rstrip() for row in cells]
+
+
+def _width(text: str) -> int:
+    """In a terminal's columns. Rich has this too, but is too slow to import for a search."""
+    return sum(2 if east_asian_width(c) in ("W", "F") else 1 for c in text if not combining(c))

@@ -37,7 +37,7 @@ def write_scores(result: xr.Dataset, location: Location) -> None:
         names = {name: _marked(name) for name in names}
     names |= {name: f"distractor-0:{name}" for name in strangers if not DISTRACTOR.match(name)}
     references = [names[name] for name in result.reference.values]
-    keys = [_marked(key) if isinstance(key, str) else "" for key in result.probe.values]
+    keys = [_marked(k) if isinstance(k, str) else n for n, k in enumerate(result.probe.values)]
     probes = zip(keys, result.probe_subject.values, result.score.values, strict=True)
     with open_output(location, "utf-8") as file:
         writer = csv.writer(file)

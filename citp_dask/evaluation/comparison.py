@@ -15,7 +15,16 @@ from citp_dask.metrics.paired import resampled_p_value, sign_flip_p_value
 
 logger = logging.getLogger(__name__)
 
-_NEEDED = ("probe_rank", "probe_subject", *schema.RESAMPLED, *schema.RESAMPLED.values())
+_NEEDED = (
+    "probe_rank",
+    "probe_subject",
+    "impostors",
+    *schema.RESAMPLED,
+    *schema.RESAMPLED.values(),
+)
+# With fewer false accepts than this expected, every resample has the highest impostor as its
+# threshold. Resampling then misses that threshold's error, and finds differences that are chance.
+_LEAST_FALSE_ACCEPTS = 0.5
 
 
 def compare(result: xr.Dataset, other: xr.Dataset) -> xr.Dataset:
@@ -69,9 +78,15 @@ def _difference(
         values = each[variable].sel(where).astype(float)
         return (values.mean("split") if "split" in values.dims else values).values
 
+    def resampled(each: xr.Dataset) -> np.ndarray:
+        ends = mean(each, schema.RESAMPLED[name])
+        if "far" in where and where["far"] * each.impostors.min() < _LEAST_FALSE_ACCEPTS:
+            ends[0] = 0  # The true threshold may lie above every score.
+        return ends
+
     # A person has the same weight in both results and in every split, so the resamples are paired.
     # The difference is lowest where the first result is at its low end and the other at its high.
-    ends = mean(result, schema.RESAMPLED[name]) - mean(other, schema.RESAMPLED[name])[::-1]
+    ends = resampled(result) - resampled(other)[::-1]
     if name == "rank_k":
         gains = _hits(result, where["k"]) - _hits(other, where["k"])
         p_value = sign_flip_p_value(gains.to_numpy())

@@ -176,10 +176,12 @@ def _from_list(
     if (missing := len(probes) * len(references) - spool.tell() // _CELL.itemsize) > 0:
         logger.warning("Comparisons that are not in the list, and count as failed: %d.", missing)
     subjects, groups, keys = ([unmarked(probe[i]) for probe in probes] for i in range(3))
+    # Keys that only count the probes do not name them.
+    named = "probe_key" in names and keys != list(map(str, range(len(keys))))
     return ScoreTable(
         subjects,
         list(map(unmarked, references)),
-        keys if "probe_key" in names and any(keys) else None,
+        keys if named else None,
         None if by is None else groups,
         _spooled(spool),
     )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from scipy.special import ndtr, ndtri
 
 from citp_dask.metrics.blocks import row_blocks
@@ -112,6 +112,8 @@ def _corners(result: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _label_counts(ax: Axes) -> None:
+    low, high = ax.get_xlim()
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if 0.5 < low < high < 1000 else (1,)))
     ax.xaxis.set_major_formatter(_PLAIN)
     ax.xaxis.set_minor_formatter(NullFormatter())
 

@@ -89,6 +89,14 @@ def test_equally_good_methods_are_rarely_called_different(monkeypatch):
     assert np.mean(found <= 0.5) > 0.05
 
 
+def test_one_stray_impostor_is_no_evidence_at_a_rate_that_cannot_be_resolved(tables, results):
+    stray = tables[0].copy()
+    stray.iloc[0, 1] = 99
+    found = compare(results[0], evaluate_scores(stray)).sel(measure="vr_at_far_0.0001")
+    assert found.difference > 0.2
+    assert found.p_value == 1 and found.difference_interval[0] < 0
+
+
 def test_results_on_other_probes_are_refused(tables, results):
     table = tables[0]
     for other in (table[1:], pd.concat([table, table[:1]]), table.iloc[:, 1:]):

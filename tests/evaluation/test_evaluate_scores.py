@@ -121,6 +121,8 @@ def test_a_score_file_reads_back_here_and_as_bob_reads_it(tmp_path, names, with_
     assert again.reference.values[: len(names)].tolist() == names
     xr.testing.assert_equal(again.vr_at_far_interval, result.vr_at_far_interval)
     np.testing.assert_array_equal(again.score, scores)
+    xr.testing.assert_equal(again.probe, result.probe)
+    assert pd.read_csv(path).probe_key.nunique() == len(names)  # Bob 8.0 ranks by this column.
     # Bob 8.0 leaves the types to pandas, which guesses them for each part of a file.
     for rows in (1, len(names)):
         with pd.read_csv(path, chunksize=rows * scores.shape[1]) as parts:
