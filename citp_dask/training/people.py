@@ -1,5 +1,6 @@
 """The training pairs as people: who is who, and in what order they are used."""
 
+import logging
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,8 @@ from citp_dask.errors import InputError
 from citp_dask.inputs.records import ImageRef, Pair
 from citp_dask.training.faces import Chips, Faces
 from citp_dask.training.work import digest
+
+logger = logging.getLogger(__name__)
 
 MIN_PEOPLE = 6
 Identities = Mapping[ImageRef, Hashable]  # equal for one face in copies of one image
@@ -42,7 +45,16 @@ class TrainingSet:
         }
         index = np.array([(position[p.photo], position[p.sketch]) for p in rows.values()], int)
         people = link_people([row[:2] for row in rows], rows.values(), faces.identities)
-        check_people(len(set(people)))
+        n_subjects, n_people = len({row[:2] for row in rows}), len(set(people))
+        check_people(n_subjects)
+        if n_people < MIN_PEOPLE:
+            raise InputError(
+                f"The {n_subjects} subjects' images are blank or copies of each other. Training "
+                f"needs {MIN_PEOPLE} different people and has {n_people}, so there is nothing to "
+                "learn. `citp check` lists the copies."
+            )
+        if n_people < n_subjects:
+            logger.info("%d subjects are %d people, as some share an image.", n_subjects, n_people)
         order, n_core = _core_first(people, core_pairs, seed)
         index, people = index[order], people[order]
         key = digest([keys[i] for i in index.ravel()], people.tolist(), n_core)
