@@ -42,9 +42,9 @@ class ForestSettings(Frozen):
     n_thresholds: int = Field(17, ge=2, le=255)
     ridge: float = Field(1e-4, gt=0)
     min_pairs: int = Field(40, ge=2)
-    search_pairs: int = Field(8_000, ge=0)
-    screen_pairs: int = Field(750, ge=0)
-    n_finalists: int = Field(4, ge=1)
+    search_pairs: int = Field(12_000, ge=0)
+    screen_pairs: int = Field(1_300, ge=0)
+    n_finalists: int = Field(3, ge=1)
 
 
 class Pattern(Frozen):
