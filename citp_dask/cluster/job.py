@@ -37,8 +37,9 @@ FAN_IN = 8
 
 # Dask keeps a group of tasks in the first span that it appears in, so each span has its own token.
 _span_token: ContextVar[str] = ContextVar("span_token", default="")
-# How far round the workers home 0 lies, so that concurrent drivers spread over a large cluster.
-_turn: ContextVar[float] = ContextVar("turn", default=0.0)
+# Each concurrent driver starts placing its tasks at a different share of the list of workers, so
+# that the drivers spread over a large cluster.
+_offset: ContextVar[float] = ContextVar("offset", default=0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +156,7 @@ class Job:
         new = [key for key in keys if key in graph]
         send = partial(self.watch.client.get, graph, new, sync=False)
         homes = {key: node.home for key, node in needed.items() if node.home is not None}
-        sent = self.watch.submit(send, homes, _turn.get()) if new else []
+        sent = self.watch.submit(send, homes, _offset.get()) if new else []
         futures = dict(zip(new, sent, strict=True))
         return [Node(node.key, futures.get(node.key, node.spec)) for node in nodes]
 
@@ -190,7 +191,7 @@ class Job:
         threads = ThreadPoolExecutor(at_once, thread_name_prefix="citp-driver")
 
         def drive(number: int, driver: Callable[[], T]) -> T:
-            _turn.set(_turn.get() + number / at_once)
+            _offset.set(_offset.get() + number / at_once)
             return driver()
 
         try:

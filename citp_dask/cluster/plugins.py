@@ -1,7 +1,6 @@
 """What runs on the cluster beside the job's own work. Its imports delay the workers' start."""
 
 import ctypes
-import hashlib
 import os
 import platform
 import signal
@@ -9,7 +8,6 @@ import socket
 import sys
 from dataclasses import astuple
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +15,7 @@ from distributed import Scheduler, SchedulerPlugin, Worker, WorkerPlugin, get_wo
 from threadpoolctl import threadpool_limits
 
 from citp_dask.cluster.events import TreeProgress
+from citp_dask.version import __version__, source_digest
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 SMALL_WORKER = 1.5e9  # bytes
@@ -108,8 +107,5 @@ class Installation(NamedTuple):
 @cache
 def installation() -> Installation:
     package = Path(__file__).parents[1]
-    digest = hashlib.sha256()
-    for file in sorted(package.rglob("*.py"), key=Path.as_posix):
-        digest.update(file.read_text(encoding="utf-8").encode())  # whatever its line ends
     place = f"{socket.gethostname()}:{package}"
-    return Installation(version("citp-dask"), digest.hexdigest()[:8], place)
+    return Installation(__version__, source_digest()[:8], place)

@@ -37,7 +37,7 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Forest:
+class ForestTally:
     """`trees[number]` is that tree's progress after each wave so far."""
 
     name: str
@@ -63,7 +63,7 @@ class Forest:
 class Snapshot:
     now: float
     stages: dict[str, Stage]
-    forests: dict[str, Forest]
+    forests: dict[str, ForestTally]
     outcome: str
 
 
@@ -72,7 +72,7 @@ class Tally:
 
     def __init__(self) -> None:
         self._stages: dict[str, Stage] = {}
-        self._forests: dict[str, Forest] = {}
+        self._forests: dict[str, ForestTally] = {}
         self._lock = threading.Lock()
 
     def __call__(self, event: Event) -> None:
@@ -95,7 +95,7 @@ class Tally:
     def _add_wave(self, event: TreeProgress, now: float) -> None:
         forest = self._forests.get(event.forest)
         if forest is None or event.wave == event.tree == 0:
-            forest = Forest(event.forest, {}, now, now)
+            forest = ForestTally(event.forest, {}, now, now)
         # A tree whose worker was lost starts again.
         earlier = [past for past in forest.trees.get(event.tree, ()) if past.wave < event.wave]
         trees = {**forest.trees, event.tree: (*earlier, event)}

@@ -96,16 +96,16 @@ class Watch:
             self.wait(self._add_plugins())
 
     def submit(
-        self, send: Callable[[], list[Future]], homes: dict | None = None, turn: float = 0
+        self, send: Callable[[], list[Future]], homes: dict | None = None, offset: float = 0
     ) -> list[Future]:
         """The futures that `send` makes, which are released when the job ends.
 
         A key's home is a preference: where that worker is gone or busy, another runs the task.
-        Homes are counted from `turn`, a fraction of the way round the workers.
+        Homes are counted from `offset`, a fraction of the way round the workers.
         """
         self.start()
         alive = self._alive
-        first = int(turn * len(alive))
+        first = int(offset * len(alive))
         places = {
             key: [alive[(first + home) % len(alive)]]
             for key, home in (homes or {}).items()

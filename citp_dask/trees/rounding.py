@@ -14,6 +14,7 @@ import zarr
 from citp_dask.cluster.job import Job, Node
 from citp_dask.compiled.jit import kernel
 from citp_dask.compiled.products import STEP
+from citp_dask.config import INT8_MAX
 from citp_dask.errors import InputError
 from citp_dask.storage.arrays import read_rows
 from citp_dask.trees.waves import Reader
@@ -133,5 +134,7 @@ def _round(x: np.ndarray, centre: np.ndarray, scale: np.ndarray, out: np.ndarray
         run, target = x[start : start + len(scale)], out[start : start + len(scale)]
         for i in range(len(run)):
             faults += not abs(run[i]) < np.inf
-            target[i] = np.int32(np.rint(min(max((run[i] - centre[i]) * scale[i], -127.0), 127.0)))
+            target[i] = np.int32(
+                np.rint(min(max((run[i] - centre[i]) * scale[i], -INT8_MAX), INT8_MAX))
+            )
     return faults == 0

@@ -10,13 +10,12 @@ from numba.extending import register_jitable
 
 from citp_dask.compiled.jit import kernel, routine
 from citp_dask.compiled.vectors import LANES, bits_below, count_bits, fill, fma, load
-from citp_dask.config import ForestSettings
+from citp_dask.config import INT8_MAX, ForestSettings
 from citp_dask.trees.blocks import triangle
 from citp_dask.trees.cca import canonical_directions
 from citp_dask.trees.greedy import n_log_n
 from citp_dask.trees.nodes import Finalists, Requests, Splits, Summaries
 
-UNIT = 127  # a sample's 1.0, in int8
 # Weights sum to this in absolute value, so that a projection is exact in float32 as in int32.
 WEIGHT_SUM = 30_000
 SCREEN_SPACING = 0.4  # standard deviations between the screening thresholds
@@ -46,7 +45,7 @@ def propose(requests: Requests, summaries: Summaries, settings: ForestSettings) 
             covariances(summaries.moments[batch], width),
             subsets,
             mixes.shape[-1],
-            settings.ridge * UNIT**2,
+            settings.ridge * INT8_MAX**2,
         )
         for node, (basis, mix) in enumerate(zip(directions, mixes, strict=True), first):
             rows = summaries.screen[summaries.starts[node] : summaries.starts[node + 1]]
