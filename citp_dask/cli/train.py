@@ -10,9 +10,8 @@ from citp_dask.cli.terminal import echo
 from citp_dask.cluster.job import Job
 from citp_dask.errors import InputError
 from citp_dask.matching.model import Model
+from citp_dask.matching.model_store import holds_model
 from citp_dask.storage.paths import is_within, resolve
-from citp_dask.storage.publishing import check_target
-from citp_dask.storage.stores import kind_of
 from citp_dask.training.settings import PRESETS, make_settings
 from citp_dask.training.train import Training
 from citp_dask.training.work import check_work_store, discard, open_work_store
@@ -20,7 +19,9 @@ from citp_dask.training.work import check_work_store, discard, open_work_store
 
 @click.command()
 @pair_options
-@click.option("-o", "--output", required=True, metavar="MODEL", help="The Zarr store to write.")
+@click.option(
+    "-o", "--output", required=True, metavar="MODEL", help="The Zarr store or .zip file to write."
+)
 @click.option("--preset", type=click.Choice(PRESETS, False), help="[default: default]")
 @click.option("--config", metavar="FILE.toml", help="Changes to the preset's settings.")
 @click.option("--seed", type=click.IntRange(min=0), help="[default: 0]")
@@ -32,6 +33,7 @@ from citp_dask.training.work import check_work_store, discard, open_work_store
 )
 @click.option("--skip-unusable", is_flag=True, help="Leave out pairs with an unusable image.")
 @click.option("--overwrite", is_flag=True, help="Replace a different model at MODEL.")
+@click.option("--no-names", is_flag=True, help="Leave the subjects' names out of the model.")
 @cluster_options
 def command(
     sources: PairSources,
@@ -43,6 +45,7 @@ def command(
     work: str | None,
     skip_unusable: bool,
     overwrite: bool,
+    no_names: bool,
     cluster: dict[str, Any],
 ) -> None:
     """Train a model on photo-sketch pairs. An interrupted job resumes when it is run again."""
@@ -50,15 +53,17 @@ def command(
     store, lists = resolve(work or f"{resolve(output)}.work"), sources.read()
     if is_within(store, resolve(output)) or is_within(resolve(output), store):
         raise InputError("The work store and the model must lie apart.")
-    check_target(output, "model")
-    if work or kind_of(output) != "model":  # a finished job may lie in a read-only folder
+    exists = holds_model(output)
+    if work or not exists:  # a finished job may lie in a read-only folder
         check_work_store(store)
     # On local threads, so that bad input and a finished job need no cluster.
     with Job() as job:
         training = Training.plan(job, lists, settings, skip_unusable)
-    if kind_of(output) == "model" and not overwrite:
-        if Model.load(output).record.job != training.key:
+    if exists and not overwrite:
+        if (model := Model.load(output)).record.job != training.key:
             raise InputError(f"{output} holds a different model. Use --overwrite to replace it.")
+        if no_names and model.record.subjects:
+            model.save(output, overwrite=True, names=False)
         if not work:
             discard(store)
         echo(f"{output} is already trained on these pairs with these settings.")
@@ -69,5 +74,5 @@ def command(
         open_work_store(job, store, keep=bool(work)) as stages,
     ):
         model = training.run(stages)
-        model.save(output, overwrite)
+        model.save(output, overwrite, names=not no_names)
     echo(f"Saved {output}: model {model.identity[:12]}, from {model.record.pairs} pairs.")

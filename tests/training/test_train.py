@@ -118,3 +118,19 @@ def test_the_command_keeps_a_different_model(model, demo_data, tmp_path):
     assert "already trained" in same.stdout
     assert "--overwrite" in different.stderr
     assert citp.Model.load(tmp_path / "model.zarr").identity == model.identity
+
+
+def test_the_command_writes_one_file_and_can_take_the_names_out(pairs, tmp_path):
+    pairs.to_csv(tmp_path / "pairs.csv", index=False)
+    (tmp_path / "lbp.toml").write_text('preset = "fast"\ndescriptors = "lbp"')
+    file = tmp_path / "model.zip"
+    command = ["train", tmp_path / "pairs.csv", "-o", file, "--config", tmp_path / "lbp.toml"]
+    for options, names in (([], 12), (["--no-names"], 0)):
+        outcome = CliRunner().invoke(main, [*map(str, command), *options])
+        assert outcome.exit_code == 0, outcome.output
+        assert len(citp.Model.load(file).record.subjects) == names
+    report = tmp_path / "report.html"
+    command = ["evaluate", file, tmp_path / "data/test.csv", "--report", report]
+    outcome = CliRunner().invoke(main, list(map(str, command)))
+    assert outcome.exit_code == 0, outcome.output
+    assert report.exists()
