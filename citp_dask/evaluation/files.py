@@ -1,6 +1,8 @@
 """The files that an evaluation writes, and reading a saved result."""
 
-from collections.abc import Iterable
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import xarray as xr
@@ -24,8 +26,7 @@ class Outputs(NamedTuple):
     def write(self, result: xr.Dataset, **page: Any) -> None:
         """`page` goes to `evaluation_page`."""
         if self.output is not None:
-            # HDF5 reads back what it has written, so the draft is opened for both.
-            with open_output(self.output) as draft, open(draft.name, "r+b") as file:
+            with open_output(self.output) as draft, _HdfFile(draft.name, "r+") as file:
                 result.to_netcdf(file, engine="h5netcdf")
         if self.scores is not None:
             write_scores(result, self.scores)
@@ -47,3 +48,33 @@ def read_result(location: Location) -> xr.Dataset:
             raise InputError(
                 f"{location} is not a whole NetCDF file. Save a result with --output."
             ) from error
+
+
+class _HdfFile(io.FileIO):
+    """Keeps a failed write to itself until the end, since HDF5 crashes the process after one."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = whole = memoryview(data).cast("B")
+        with self._deferring():
+            while rest:
+                rest = rest[super().write(rest) :]
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        with self._deferring():
+            return super().truncate(size)
+        return size or 0
+
+    def __exit__(self, *error: Any) -> None:
+        self.close()
+        if self.failure:
+            raise self.failure
+
+    @contextmanager
+    def _deferring(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.failure = self.failure or error

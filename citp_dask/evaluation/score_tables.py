@@ -1,6 +1,7 @@
 """Another matcher's scores, from a data frame or a file, as one labelled matrix."""
 
 import csv
+import gzip
 import logging
 import struct
 import tempfile
@@ -146,7 +147,7 @@ def _from_file(source: Location, by: str | None, spool: IO[bytes]) -> ScoreTable
         raise InputError(f'{source} is not UTF-8 text. Save it as "CSV UTF-8".') from error
     except InputError:
         raise
-    except (ValueError, EOFError, csv.Error) as error:
+    except (ValueError, EOFError, gzip.BadGzipFile, csv.Error) as error:
         raise InputError(f"{source}, line {max(reader.line_num, 1)}: {error}.") from error
 
 
@@ -196,12 +197,15 @@ def _from_matrix(
 ) -> ScoreTable:
     """The header has the references' subjects, and the first column the probes'."""
     group = 0 if by is None else _group_column(list(map(column_name, header)), by)
-    columns = [i for i in range(1, len(header)) if i != group]
+    blank = [i for i in range(1, len(header)) if not header[i].strip()]
+    columns = [i for i in range(1, len(header)) if i != group and header[i].strip()]
     line = np.zeros(len(columns), _CELL)
     line["column"] = np.arange(len(columns))
     subjects: list[str] = []
     groups: list[str] = []
     for cells in rows:
+        if any(cells[i].strip() for i in blank):
+            raise ValueError("it has a score in a column that has no subject")
         line["row"], line["score"] = len(subjects), [number(cells[i]) for i in columns]
         spool.write(line.tobytes())
         subjects.append(unmarked(cells[0]))

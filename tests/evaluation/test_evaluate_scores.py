@@ -1,5 +1,7 @@
 import gzip
 import json
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -83,6 +85,7 @@ def test_every_kind_of_file_gives_the_same_result(table, tmp_path):
     old = old[["bio_ref_subject_id", "model", "probe_subject_id", "probe_template_id", "score"]]
     for text in [
         table.to_csv(),
+        table.to_csv(lineterminator="\n").replace("\n", ",\n"),
         "\ufeff" + table.to_csv(sep=";", decimal=",", lineterminator="\r\n") + ";;;;\r\n",
         table.to_csv(sep="\t", na_rep="NA"),
         listed.to_csv(index=False),
@@ -148,6 +151,7 @@ def test_the_command_prints_and_writes_all_that_evaluate_does(table, tmp_path):
         (b"", "line 1: this starts neither"),
         (b",a,b\na,1,2\n\nb,3,high\n", "line 4: 'high' is not a score"),
         (b",a,b\na,1,2\nb,3\n", "line 3: it has 2 cells"),
+        (b",a,\na,1,2\n", "line 2: it has a score in a column that has no subject"),
         (b",a,b\n", "No sketch has a photo"),
         (b",a,b\na,1,2\n,3,4\n", "has no subject"),
         (b",007,100\n7,1,2\n100,3,4\n", "subject 7, and a reference of subject 007"),
@@ -173,6 +177,18 @@ def test_bad_arguments_are_named(table):
     ]:
         with pytest.raises(InputError, match=message):
             evaluate_scores(*arguments, **options)
+
+
+def test_a_full_disk_keeps_the_saved_result_and_gives_one_message(table, tmp_path):
+    table.to_csv(tmp_path / "scores.csv")
+    (tmp_path / "result.nc").write_text("earlier")
+    script = 'ulimit -f 40; "$0" -m citp_dask evaluate-scores scores.csv -o result.nc'
+    run = subprocess.run(
+        ["sh", "-c", script, sys.executable], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (run.returncode, run.stderr.count("\n")) == (1, 1), run.stderr
+    assert "result.nc could not be written" in run.stderr
+    assert (tmp_path / "result.nc").read_text() == "earlier"
 
 
 def test_the_peak_of_memory_is_under_sixteen_bytes_a_score(tmp_path):
