@@ -59,7 +59,13 @@ def command(
         )
     pairs = sources.read()[0] if sources.folders else next(iter(sources.lists), None)
     protocol = Protocol.read(
-        pairs, gallery or None, probes or None, distractors, subjects, sources.landmarks
+        pairs,
+        gallery or None,
+        probes or None,
+        distractors,
+        subjects,
+        sources.landmarks,
+        sources.columns,
     )
     model = Model.load(model_store).accepting(allow_synthetic)
     with cluster_for(len(protocol.paths()), cluster) as client:

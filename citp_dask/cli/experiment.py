@@ -78,7 +78,9 @@ def command(
     chosen = read_study(study, only, seed, align)
     pairs = next(iter(sources.read()), None)
     drawing = n_splits, train_size, only_split, seed
-    data = Data(pairs, splits or split or None, *drawing, sources.landmarks, skip_unusable)
+    data = Data(
+        pairs, splits or split or None, *drawing, sources.landmarks, sources.columns, skip_unusable
+    )
     # On local threads, so that bad input and a finished study need no cluster.
     with Job() as job:
         plan = Experiment.of(job, chosen, data, output, work, against)

@@ -22,6 +22,7 @@ from citp_dask.evaluation.scores import best_scores, encode
 from citp_dask.evaluation.summary import FARS, check_protocol, summarize_scores
 from citp_dask.inputs.batches import hash_files
 from citp_dask.inputs.records import Entry, listing
+from citp_dask.inputs.tables import ColumnNames
 from citp_dask.matching.model import Model, as_model
 from citp_dask.metrics import schema
 from citp_dask.storage.stores import Location
@@ -45,6 +46,7 @@ def evaluate(
     fars: Sequence[float] = FARS,
     subjects: str = "stem",
     landmarks: Any = None,
+    columns: ColumnNames = None,
     scores: Location | None = None,
     report: Location | None = None,
     output: Location | None = None,
@@ -68,6 +70,8 @@ def evaluate(
         A metadata column to break the results down by.
     fars
         The false-accept rates at which to measure.
+    columns
+        A list's own headers, as in {"subject": "SID", "photo": "Image File"}.
     subjects, landmarks
         How subjects are named in the folders of `gallery` and `probes`; folders of landmark files.
     scores, report, output
@@ -78,7 +82,7 @@ def evaluate(
     client
         Without one: the current client, else local threads.
     """
-    protocol = Protocol.read(pairs, gallery, probes, distractors, subjects, landmarks)
+    protocol = Protocol.read(pairs, gallery, probes, distractors, subjects, landmarks, columns)
     model = as_model(model).accepting(allow_synthetic)
     return run_protocol(model, protocol, by, fars, Outputs(scores, report, output), client)
 

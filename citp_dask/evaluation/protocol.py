@@ -13,7 +13,7 @@ from citp_dask.errors import ImageError, InputError
 from citp_dask.faces.copies import FINGERPRINT, find_copies, group_copies, of_file, stacked
 from citp_dask.inputs.lists import as_sources, read_entries, read_pairs
 from citp_dask.inputs.records import Entry, ImageRef, listing, refuse
-from citp_dask.inputs.tables import column_name
+from citp_dask.inputs.tables import ColumnNames, column_name
 from citp_dask.matching.model import Model
 from citp_dask.storage.stores import Location
 
@@ -34,24 +34,31 @@ class Protocol:
 
     @classmethod
     def read(
-        cls, pairs: Any, gallery: Any, probes: Any, distractors: Any, subjects: str, landmarks: Any
+        cls,
+        pairs: Any,
+        gallery: Any,
+        probes: Any,
+        distractors: Any,
+        subjects: str,
+        landmarks: Any,
+        columns: ColumnNames = None,
     ) -> Self:
         """From the arguments of `evaluate`. No image is opened."""
         if (pairs is None) == (gallery is None or probes is None):
             raise InputError("Give either pairs, or both a gallery and probes.")
         distractors = as_sources(distractors)
-        listed = [] if pairs is None else read_pairs(pairs, landmarks)
+        listed = [] if pairs is None else read_pairs(pairs, landmarks, columns)
 
         def side(given: Any, column: str) -> list[Entry]:
             if given is None:
                 return _once(Entry(p.subject, getattr(p, column), p.metadata) for p in listed)
-            return _once(read_entries(given, column, subjects, landmarks))
+            return _once(read_entries(given, column, subjects, landmarks, columns))
 
         # The prefix keeps strangers apart from test subjects, and from each other's namesakes.
         strangers = [
             replace(entry, subject=f"distractor-{number}:{entry.subject}")
             for number, source in enumerate(distractors, start=1)
-            for entry in read_entries(source, "photo", "path")
+            for entry in read_entries(source, "photo", "path", columns=columns)
         ]
         given = [one for some in (pairs, gallery, probes, distractors) for one in as_sources(some)]
         sources = [source for source in given if isinstance(source, str | os.PathLike)]

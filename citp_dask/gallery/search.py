@@ -96,8 +96,12 @@ def _leaders(scores: np.ndarray, person: np.ndarray, count: int) -> np.ndarray:
     """The best photo of each of the `count` best people, best first. There must be so many."""
     rows, taken = np.empty(0, int), count
     while len(rows) < count:
-        cut = max(len(scores) - taken, 0)
-        rows = np.flatnonzero(scores >= np.partition(scores, cut)[cut])
+        # At least `taken` photos reach the best score of as many blocks. A partition of all the
+        # scores would be slow where filters have made most of them equal.
+        step = max(len(scores) // (16 * taken), 1)
+        peaks = np.sort(np.maximum.reduceat(scores, np.arange(0, len(scores), step)))
+        floor = peaks[-min(taken, len(peaks))]
+        rows = np.flatnonzero(scores >= max(floor, np.finfo(float).min))
         rows = rows[np.argsort(-scores[rows], kind="stable")]
         rows = rows[np.sort(np.unique(person[rows], return_index=True)[1])]
         taken *= 8  # for when the best photos are of too few people

@@ -20,6 +20,7 @@ from citp_dask.evaluation.protocol import Protocol
 from citp_dask.evaluation.summary import FARS, check_protocol
 from citp_dask.inputs.lists import read_pairs
 from citp_dask.inputs.records import image_refs, listing, refuse
+from citp_dask.inputs.tables import ColumnNames
 from citp_dask.storage.paths import Location, is_within, resolve
 from citp_dask.studies.folder import earlier_result, write_results
 from citp_dask.studies.results import summarize_runs
@@ -64,6 +65,7 @@ def experiment(
     seed: int = 0,
     align: str = "auto",
     landmarks: Any = None,
+    columns: ColumnNames = None,
     skip_unusable: bool = False,
     output: Location | None = None,
     overwrite: bool = False,
@@ -89,7 +91,7 @@ def experiment(
         The configuration from which the tables give paired differences; by default the first.
     seed
         Of the splits, and of the configurations that have none of their own.
-    align, landmarks, skip_unusable
+    align, landmarks, columns, skip_unusable
         As in `train`. An unusable test image is never left out: it counts as a failure.
     output, overwrite
         A folder for the Dataset, tables and plots, and whether to replace another study's.
@@ -100,7 +102,9 @@ def experiment(
         Without one: the current client, else local threads.
     """
     chosen = read_study(study, [only] if isinstance(only, str) else only, seed, align)
-    data = Data(pairs, splits, n_splits, train_size, only_splits, seed, landmarks, skip_unusable)
+    data = Data(
+        pairs, splits, n_splits, train_size, only_splits, seed, landmarks, columns, skip_unusable
+    )
     with Job(client) as job:
         plan = Experiment.of(job, chosen, data, output, work, against)
         earlier = plan.earlier_result(overwrite)
@@ -118,17 +122,20 @@ class Data:
     only_splits: Sequence[int]
     seed: int
     landmarks: Any
+    columns: ColumnNames
     skip_unusable: bool
 
     def read(self, job: Job, settings: Settings) -> tuple[Splitter, Images]:
         if (self.pairs is None) == (self.splits is None):
             raise InputError("Give either one list of pairs to split, or ready splits.")
         if self.splits is None:
-            lists = [read_pairs(self.pairs, self.landmarks)]
+            lists = [read_pairs(self.pairs, self.landmarks, self.columns)]
         elif self.n_splits is not None or self.train_size is not None:
             raise InputError("Ready splits have their own number and training size.")
         else:
-            ready = choose_splits(read_splits(self.splits, self.landmarks), self.only_splits)
+            ready = choose_splits(
+                read_splits(self.splits, self.landmarks, self.columns), self.only_splits
+            )
             lists = [pairs for split in ready for pairs in (split.train, split.test)]
         # Sorted, so that other splits of the same images find the same aligned faces.
         refs = sorted(set(image_refs(lists)), key=repr)

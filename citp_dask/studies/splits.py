@@ -12,6 +12,7 @@ import numpy as np
 from citp_dask.errors import InputError
 from citp_dask.inputs.lists import read_pairs
 from citp_dask.inputs.records import Pair, listing
+from citp_dask.inputs.tables import ColumnNames
 from citp_dask.storage.paths import Location, child, resolve
 from citp_dask.storage.stores import filesystem
 from citp_dask.training.people import MIN_PEOPLE, Identities, link_people
@@ -27,7 +28,9 @@ class Split:
     test: list[Pair]
 
 
-def read_splits(given: Location | Sequence[tuple[Any, Any]], landmarks: Any) -> list[Split]:
+def read_splits(
+    given: Location | Sequence[tuple[Any, Any]], landmarks: Any, columns: ColumnNames = None
+) -> list[Split]:
     """From a folder of train-N.csv and test-N.csv, or from (training list, test list) pairs."""
     listed = isinstance(given, list | tuple)
     sources: Any = dict(enumerate(given)) if listed else _find_lists(given)  # type: ignore[arg-type]
@@ -36,7 +39,7 @@ def read_splits(given: Location | Sequence[tuple[Any, Any]], landmarks: Any) -> 
     ):
         raise InputError("Give splits as a folder, or as [(training list, test list), ...].")
     return [
-        Split(number, read_pairs(train, landmarks), read_pairs(test, landmarks))
+        Split(number, read_pairs(train, landmarks, columns), read_pairs(test, landmarks, columns))
         for number, (train, test) in sources.items()
     ]
 

@@ -15,6 +15,7 @@ from citp_dask.config import Settings
 from citp_dask.errors import InputError
 from citp_dask.inputs.lists import as_sources, read_pairs
 from citp_dask.inputs.records import Pair, image_refs, listing
+from citp_dask.inputs.tables import ColumnNames
 from citp_dask.matching.model import Model
 from citp_dask.matching.record import TrainingRecord
 from citp_dask.storage.stores import Location
@@ -41,6 +42,7 @@ def train(
     seed: int | None = None,
     align: str | None = None,
     landmarks: Any = None,
+    columns: ColumnNames = None,
     skip_unusable: bool = False,
     work: Location | None = None,
     client: Client | None = None,
@@ -59,6 +61,8 @@ def train(
         of your own, or a function of a face and its side.
     seed, align
         0 and "auto", unless `config` says otherwise. "none" takes images as already registered.
+    columns
+        A list's own headers, as in {"subject": "SID", "photo": "Image File"}.
     landmarks
         Folders of .3pts or .pts files, to use instead of the detector.
     skip_unusable
@@ -71,15 +75,19 @@ def train(
     """
     settings = make_settings(preset, config, descriptors=descriptors, seed=seed, align=align)
     with Job(client) as job:
-        training = Training.plan(job, read_lists(pairs, landmarks), settings, skip_unusable)
+        training = Training.plan(
+            job, read_lists(pairs, landmarks, columns), settings, skip_unusable
+        )
         with open_work_store(job, work or temporary_store(training.key), bool(work)) as store:
             return training.run(store)
 
 
-def read_lists(pairs: Any, landmarks: Any = None) -> list[list[Pair]]:
+def read_lists(pairs: Any, landmarks: Any = None, columns: ColumnNames = None) -> list[list[Pair]]:
     sources = as_sources(pairs)
     one_list = not sources or isinstance(sources[0], Pair)
-    return [read_pairs(source, landmarks) for source in ([sources] if one_list else sources)]
+    return [
+        read_pairs(source, landmarks, columns) for source in ([sources] if one_list else sources)
+    ]
 
 
 def temporary_store(key: str) -> str:

@@ -3,12 +3,14 @@
 from contextlib import suppress
 from datetime import date, timedelta
 
+import numpy as np
 from dateutil.relativedelta import relativedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
 from citp_dask import InputError
 from citp_dask.gallery.filters.ages import Age
+from citp_dask.gallery.search import _leaders
 from tests.gallery.filters.tables import outcome, table
 
 unknown = st.sampled_from(["", "?", "None", "N/A", "unknown", "NULL", "-"])
@@ -156,3 +158,17 @@ def test_any_text_is_filtered_or_refused_and_a_value_fits_itself(cells, value, c
         assert outcome({column: where}, [*cells, ""], "day-first").passes[-1]
     with suppress(InputError):
         assert outcome({column: value}, [*cells, value], "day-first").passes[-1]
+
+
+@given(
+    st.integers(0, 999), st.integers(1, 3000), st.sampled_from([0, 0.5, 0.99]), st.integers(1, 9)
+)
+def test_hidden_photos_displace_nobody_from_the_list(seed, size, hidden, top):
+    random = np.random.default_rng(seed)
+    scores, person = random.normal(size=size).round(1), random.integers(0, size // 5 + 1, size)
+    scores[random.random(size) < hidden] = -np.inf
+    best = {}
+    for row in np.argsort(-scores, kind="stable")[: np.isfinite(scores).sum()]:
+        best.setdefault(person[row], row)
+    expected = list(best.values())[:top]
+    assert _leaders(scores, person, len(expected)).tolist() == expected
