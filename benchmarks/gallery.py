@@ -4,6 +4,7 @@
 
 query   One search of a million generated templates, and its memory, beside faiss IndexFlatIP.
 filters CPU time of filtered searches of that gallery, open and as commands, beside unfiltered ones.
+case    CPU time of unsolved sketches, a logged search and erasures, in a copy of that gallery.
 tree    Encoding a photo's pixels through a tree, beside 256 faiss k-means centres.
 enroll  CPU time per photo from the list's files, beside dlib. PYTHON runs gallery_dlib.py:
             micromamba create -p ./dlib -c conda-forge python pip "dlib=*=cpu*"
@@ -22,6 +23,7 @@ import argparse
 import json
 import random
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -184,6 +186,35 @@ def filters(model, pairs, options):
             print(f"    {label:32} {own * 1e3:6.0f} ms  {own / plain:.2f} times")
 
 
+def case(model, pairs, options):
+    original = generated_gallery(options.work, model, options.size)
+    sketches = [pairs[i % len(pairs)].sketch for i in range(100)]
+    with tempfile.TemporaryDirectory(dir=options.work) as folder:
+        gallery = Gallery.open(shutil.copytree(original.url, f"{folder}/gallery.zarr"))
+        since = gallery.info()["revision"] - 2
+        plain, unsolved = race(
+            partial(gallery.rank, sketches),
+            partial(gallery.rank, sketches, since=since),
+            rounds=1,
+            clock=cpu_seconds,
+        )
+        print(f"case: {options.size:,} generated bookings, in CPU time")
+        print(f"  {len(sketches)} sketches {plain:.2f} s; as unsolved ones {unsolved:.2f} s")
+        search = partial(gallery.rank, sketches[0])
+        (unlogged,) = race(search, rounds=15, clock=cpu_seconds)
+        gallery.set_log(f"{folder}/log.jsonl")
+        (logged,) = race(search, rounds=15, clock=cpu_seconds)
+        print(f"  one search {unlogged * 1e3:.0f} ms; with a log {logged * 1e3:.0f} ms")
+        for label, arguments in {
+            "a person": ["7"],
+            "a photo": ["--photo", "/photos/8.jpg"],
+            "a booking": ["--record", f"booking={booking(9)['booking']}"],
+        }.items():
+            start = cpu_seconds()
+            run(*CITP, "remove", gallery.url, *arguments)
+            print(f"  erasing {label}, whole command {cpu_seconds() - start:.1f} s")
+
+
 def tree(model, pairs, _options):
     import faiss
 
@@ -240,7 +271,7 @@ def start(model, pairs, options):
         print(f"start: {name} {seconds:.2f} s, imports {peer:.2f} s; {seconds / peer:.2f} times")
 
 
-ROWS = {row.__name__: row for row in (query, filters, tree, enroll, start)}
+ROWS = {row.__name__: row for row in (query, filters, case, tree, enroll, start)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(

@@ -11,6 +11,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from citp_dask.demo.drawing import draw_photo, draw_sketch
 from citp_dask.demo.people import impression, invent_person
+from citp_dask.storage.outputs import open_output
 
 _POINTS = [f"{point}_{axis}" for point in ("left_eye", "right_eye", "mouth") for axis in "xy"]
 
@@ -36,8 +37,6 @@ def write_dataset(
     sketch's traits stray from the person's, in standard deviations of the population.
     """
     root = Path(folder).absolute()
-    for name in ("photos", "sketches"):
-        (root / name).mkdir(parents=True, exist_ok=True)
     for stream, (name, count) in enumerate([("train", n_train), ("test", n_test)]):
         rows = [
             _write_pair(
@@ -45,7 +44,8 @@ def write_dataset(
             )
             for i in range(count)
         ]
-        pd.DataFrame(rows).to_csv(root / f"{name}.csv", index=False, float_format="%.2f")
+        with open_output(root / f"{name}.csv", "utf-8") as file:
+            pd.DataFrame(rows).to_csv(file, index=False, float_format="%.2f")
     return DemoData(root / "train.csv", root / "test.csv")
 
 
@@ -60,6 +60,7 @@ def _write_pair(
     photo = draw_photo(person, rng)
     sketch = draw_sketch(impression(person, artist_error, rng), rng)
     for side, (pixels, landmarks) in [("photo", photo), ("sketch", sketch)]:
-        Image.fromarray(pixels).save(root / paths[side], pnginfo=mark, compress_level=0)
+        with open_output(root / paths[side]) as file:
+            Image.fromarray(pixels).save(file, "PNG", pnginfo=mark, compress_level=0)
         row.update(zip([f"{side}_{name}" for name in _POINTS], landmarks.flat, strict=True))
     return row

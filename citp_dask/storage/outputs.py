@@ -37,7 +37,9 @@ def check_outputs(outputs: Iterable[Location | None], inputs: Iterable[Location]
         check_creatable(place)
         if not (is_local(place) and (path := Path(place)).exists()):
             continue
-        if path.is_dir() or not os.access(path, os.W_OK):
+        # A file is replaced by a rename, for which its folder must be writable too.
+        needed = [path, path.resolve().parent] if path.is_file() else [path]
+        if path.is_dir() or not all(os.access(each, os.W_OK) for each in needed):
             raise InputError(f"A file cannot be written at {path}. Give another path.")
         if path.name == "zarr.json" or ("c" in path.parts and _is_in_store(path)):
             raise InputError(f"{path} is part of a store, and would be lost. Give another path.")

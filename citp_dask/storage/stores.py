@@ -127,11 +127,3 @@ def open_marked(location: Location, kind: str, version: int, mode: Any = "r") ->
         raise InputError(f"There is no {kind} at {location}.") from error
     check_mark(group.attrs, kind, version, str(location))
     return group
-
-
-def delete(location: Location) -> None:
-    fs, path = filesystem(location)
-    if fs.exists(path):
-        fs.rm(path, recursive=True)
-        for file in fs.find(path):  # s3fs ignores the refusals in a bulk delete, but not these
-            fs.rm_file(file)

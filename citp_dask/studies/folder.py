@@ -13,6 +13,7 @@ import zarr
 from citp_dask.errors import InputError
 from citp_dask.inputs.files import read_file
 from citp_dask.inputs.tables import write_csv
+from citp_dask.storage.arrays import METADATA_ERRORS, DamagedStoreError
 from citp_dask.storage.deleting import delete_file
 from citp_dask.storage.outputs import check_outputs, open_output, write_page
 from citp_dask.storage.publishing import check_dataset_target, publish_dataset
@@ -57,7 +58,7 @@ def earlier_result(
                 "replace them with --overwrite (overwrite=True in Python)."
             )
         if "against" in group.attrs:  # Otherwise it is from citp-dask 0.1, and is made again.
-            result = xr.open_zarr(group.store, consolidated=False, chunks=None).load()
+            result = _read(store, group)
             kept = {name: v for name, v in result.attrs.items() if name not in _STORE_ATTRIBUTES}
             result = result.drop_encoding().drop_attrs(deep=False).assign_attrs(kept)
             if result.against != against:
@@ -104,6 +105,18 @@ def write_results(result: xr.Dataset, folder: str, lists: Mapping[str, pd.DataFr
             logger.warning("%s is not of this study. It may have been edited, so it stays.", path)
     files = kept | {name: _sha256(f"{folder}/{name}") for name in names}
     mark(open_group(store, "r+"), KIND, VERSION, files=json.dumps(files))
+
+
+def _read(store: str, group: zarr.Group) -> xr.Dataset:
+    try:
+        result = xr.open_zarr(group.store, consolidated=False, chunks=None).load()
+        if missing := set(result.attrs["arrays"]) - set(result.variables):
+            raise ValueError(f"it lacks {min(missing)}")
+    except (*METADATA_ERRORS, RuntimeError) as error:
+        raise DamagedStoreError(
+            f"{store} is damaged ({error}). Replace it with --overwrite (overwrite=True in Python)."
+        ) from error
+    return result
 
 
 def _own_files(store: str) -> dict[str, str]:

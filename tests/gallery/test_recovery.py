@@ -2,9 +2,12 @@
 
 import json
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from citp_dask import Gallery, InputError
 from citp_dask.gallery.store.transactions import Store
@@ -106,6 +109,19 @@ def test_a_harmed_manifest(gallery, model_store, pairs, tmp_path, harm):
     assert gallery.info() == info | {"revision": info["revision"] + 1}
     assert scores_in(Gallery.open(gallery.url), sketch) == scores
     assert gallery.enroll(listed).left_out == 1
+
+
+@given(data=st.data())
+def test_no_changed_byte_gives_another_manifest(gallery, data):
+    root, store = Path(gallery.url, "zarr.json"), Store(gallery.url)
+    sound, manifest = root.read_bytes(), store.manifest()
+    at, byte = data.draw(st.integers(0, len(sound) - 1)), data.draw(st.binary(max_size=1))
+    root.write_bytes(sound[:at] + byte + sound[at + 1 :])
+    try:
+        with suppress(InputError):
+            assert store.manifest() == manifest
+    finally:
+        root.write_bytes(sound)
 
 
 def test_a_sound_gallery_and_another_store_are_left_alone(gallery, released, model_store):

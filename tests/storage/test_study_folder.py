@@ -20,8 +20,8 @@ class Figure:
 
 def write(result, place, monkeypatch, *plots):
     monkeypatch.setattr(folder.studies, "figures", lambda _: dict.fromkeys(plots, Figure()))
-    folder.earlier_result(str(place), "another job", overwrite=True)
-    folder.write_results(result, str(place))
+    folder.earlier_result(str(place), "another job", result.against, True, [])
+    folder.write_results(result, str(place), {})
 
 
 def test_overwrite_does_not_reach_a_users_file(result, tmp_path, monkeypatch):
@@ -42,4 +42,18 @@ def test_an_earlier_studys_plot_goes_unless_it_was_edited(result, tmp_path, monk
     write(result, tmp_path, monkeypatch, "roc")
     assert [path.read_text() for path in tmp_path.glob("sweeps.*")] == ["annotated"]
     assert "sweeps.pdf" in caplog.text
-    assert folder.earlier_result(str(tmp_path), result.job, overwrite=False).equals(result)
+    assert folder.earlier_result(str(tmp_path), result.job, result.against, False, []).equals(
+        result
+    )
+
+
+@pytest.mark.parametrize("text", ["", "{}"])
+def test_damaged_results_are_not_returned(result, tmp_path, monkeypatch, text):
+    write(result, tmp_path, monkeypatch, "roc")
+    (tmp_path / "results.zarr/rank1/zarr.json").write_text(text)
+    with pytest.raises(citp.InputError, match="--overwrite"):
+        folder.earlier_result(str(tmp_path), result.job, result.against, False, [])
+    write(result, tmp_path, monkeypatch, "roc")
+    assert folder.earlier_result(str(tmp_path), result.job, result.against, False, []).equals(
+        result
+    )

@@ -34,8 +34,8 @@ logger = logging.getLogger(__name__)
 _SALT = re.compile(rb'"salt":\s*"([0-9a-f]{32})"')
 
 
-def recover(store: Store, forget_removals: bool) -> bool:
-    """Commit the newest revision that the parts bear out. False if the manifest was sound."""
+def recover(store: Store, forget_removals: bool) -> None:
+    """Commit the newest revision that the parts bear out, unless the manifest is that one."""
     if not store.parts() or kind_of(store.url) in ("model", "samples", "study", "work store"):
         raise InputError(f"There is no gallery to recover at {store.url}.")
 
@@ -60,7 +60,8 @@ def recover(store: Store, forget_removals: bool) -> bool:
         rest = sorted(parts - copies.keys(), key=revision_of, reverse=True)
         return _from_parts(store, base, rest, known[0] if known else {}, root, forget_removals)
 
-    return store.replace_manifest(rebuild)
+    if not store.replace_manifest(rebuild):
+        logger.info("The manifest of %s is sound, so nothing was changed.", store.url)
 
 
 def _copy(store: Store, part: str) -> Manifest | None:
