@@ -43,6 +43,8 @@ def test_a_gallery_keeps_its_people_metadata_and_removals(folder, expected, imag
     found = gallery.search(images[1])
     assert found.score.tolist() == pytest.approx(expected["search"].pop("score"), abs=0.05)
     assert found[["subject", "sex", "age"]].to_dict("list") == expected["search"]
+    filtered = gallery.search(images[1], where={"age": found.age[0], "sex": found.sex[0]})
+    assert filtered.subject.tolist() == [found.subject[0]]
     assert gallery.info()["removed"] == 1
     gallery.remove(found.subject[0])
     assert gallery.info()["subjects"] == 1
