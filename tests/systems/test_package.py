@@ -15,6 +15,13 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+PLATFORMS = {
+    "aarch64-apple-darwin": ["3.11", "3.12", "3.13", "3.14"],
+    "x86_64-apple-darwin": ["3.11", "3.12", "3.13"],
+    "x86_64-pc-windows-msvc": ["3.11", "3.12", "3.13", "3.14"],
+    "x86_64-manylinux_2_28": ["3.11", "3.12", "3.13", "3.14"],
+    "aarch64-manylinux_2_28": ["3.11", "3.12", "3.13", "3.14"],
+}
 
 pytestmark = pytest.mark.skipif(
     [name for _, name in socket.if_nameindex()] == ["lo"],
@@ -76,6 +83,36 @@ def wheel(clone, tmp_path_factory):
     run(sys.executable, "-m", "venv", folder / "venv")
     run(folder / "venv/bin/pip", "wheel", "--no-deps", "--wheel-dir", folder, clone)
     return next(folder.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def uv(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("uv")
+    run(sys.executable, "-m", "venv", folder)
+    run(folder / "bin/pip", "install", "uv")
+    return folder / "bin/uv"
+
+
+@pytest.mark.parametrize(
+    ("platform", "python"), [(name, python) for name in PLATFORMS for python in PLATFORMS[name]]
+)
+def test_the_readmes_installs_need_no_compiler(uv, platform, python):
+    """Every package has a wheel, in the version that the lock file pins."""
+    target = [f"--python-platform={platform}", f"--python-version={python}", "--only-binary=:all:"]
+    wanted = [ROOT / "pyproject.toml", "--extra=test", "-c", ROOT / "requirements.lock"]
+    plain = ["--no-annotate", "--no-header", "--no-python-downloads"]
+    environment = os.environ | {"MACOSX_DEPLOYMENT_TARGET": "14.0"}
+    pins = run(uv, "pip", "compile", *wanted, *target, *plain, env=environment).split()
+    assert any(pin.startswith("numba==") for pin in pins)
+    assert set(pins) <= set((ROOT / "requirements.lock").read_text().split())
+
+
+def test_the_lowest_versions_that_are_allowed(uv, wheel, clone, tmp_path):
+    run(uv, "venv", "--python", interpreter("3.11"), tmp_path / "venv")
+    pip = [uv, "pip", "install", "--python", tmp_path / "venv", "--only-binary=:all:"]
+    run(*pip, "--resolution=lowest-direct", "-r", clone / "pyproject.toml")
+    run(*pip, "--no-deps", wheel)
+    demo_and_training([tmp_path / "venv/bin/citp"], tmp_path, home=tmp_path)
 
 
 def test_the_wheel_has_every_file_of_the_package_and_no_other(wheel, clone):
