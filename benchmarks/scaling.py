@@ -1,10 +1,10 @@
 """How forest training scales with samples, memory and workers.
 
-    python benchmarks/scaling.py PHOTO.npy SKETCH.npy [samples] [memory] [workers] [waves]
+    python benchmarks/scaling.py PAIRS.csv [forests] [samples] [memory] [workers] [waves]
 
-The files hold paired float vectors of unit length, (pair, feature). They are written to Zarr as
-int8, as training stores them. Larger sets repeat them, each time with the signs of other features
-flipped, so that no two copies are the same. Scheduler, workers and client are separate processes.
+`forests` grows the five of the `paper` preset. The other parts take its ring-2 samples. Larger sets
+repeat them, each time with the signs of other features flipped, so that no two copies are the same.
+Scheduler, workers and client are separate processes.
 """
 
 import argparse
@@ -18,6 +18,7 @@ import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import dask.config
@@ -25,22 +26,39 @@ import numpy as np
 import psutil
 from distributed import Client
 
+import citp_dask as citp
 from citp_dask import CITPForest
+from citp_dask.cluster.job import Job
+from citp_dask.config import ForestSettings
 from citp_dask.storage.arrays import create_array, write_rows
 from citp_dask.storage.stores import open_group
+from citp_dask.trees.growth import grow_forest
+from citp_dask.trees.rounding import ArraySamples, Rounding
 
 CHUNK_ROWS = 64_000
 SIDES = ("photo", "sketch")
 MB = 1e6
+PAPER_RINGS = [2], [1], [3], [1, 2], [2, 4]
 BLOCK_TASKS = {"read-pairs", "route-pairs", "count-codes", "sum-covariances", "count-candidates"}
 
 
-def write_samples(files, store, rows, copies):
+def in_another_process(function, *arguments):
+    """So that this one's memory shows training alone."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pool.submit(function, *arguments).result()
+
+
+def write_patterns(pairs, folder, count):
+    for number, rings in enumerate(PAPER_RINGS[:count]):
+        citp.write_samples(pairs, folder / str(number), rings=rings, work=folder / "work")
+
+
+def write_copies(source, store, rows, copies):
     group = open_group(store, "w")
-    for side, file in zip(SIDES, files, strict=True):
-        vectors = np.load(file, mmap_mode="r")[:rows]
-        whole = len(vectors) // CHUNK_ROWS * CHUNK_ROWS
-        rounded = np.rint(vectors[:whole] * 127).astype(np.int8)
+    for side in SIDES:
+        rounded = open_group(source)[side][:rows]
+        whole = len(rounded) // CHUNK_ROWS * CHUNK_ROWS
+        rounded = rounded[:whole]
         shape = (copies * whole, rounded.shape[1])
         array = create_array(group, side, shape, np.int8, ["pair", "feature"], CHUNK_ROWS)
         for copy in range(copies):
@@ -50,10 +68,8 @@ def write_samples(files, store, rows, copies):
 
 @contextmanager
 def samples(options, copies=1, rows=None):
-    """Another process writes them, so that this one's memory shows training alone."""
     with tempfile.TemporaryDirectory() as store:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            pool.submit(write_samples, options.files, store, rows or options.rows, copies).result()
+        in_another_process(write_copies, options.folder / "0", store, rows or options.rows, copies)
         yield [open_group(store)[side] for side in SIDES]
 
 
@@ -83,11 +99,6 @@ def cluster(options, workers, memory_limit="auto"):
 
 
 def warm_up(photo, sketch):
-    from citp_dask.cluster.job import Job
-    from citp_dask.config import ForestSettings
-    from citp_dask.trees.growth import grow_forest
-    from citp_dask.trees.rounding import ArraySamples, Rounding
-
     with Job() as job:
         rows = ArraySamples((photo, sketch), (Rounding(), Rounding()))
         grow_forest(job, rows, ForestSettings(n_trees=1, n_leaves=4), seed=0)
@@ -107,6 +118,29 @@ def fit(pair, n_trees=5):
     seconds = time.perf_counter() - start
     done.set()
     return seconds, max(peaks), forest
+
+
+def paper_forests(options):
+    """Several at once, as training grows them."""
+    groups = [open_group(options.folder / str(number)) for number in range(len(PAPER_RINGS))]
+    sources = [ArraySamples((g["photo"], g["sketch"]), (Rounding(),) * 2) for g in groups]
+
+    def grow(client, at_once):
+        start, cpu = time.perf_counter(), client.run_on_scheduler(time.process_time)
+        with Job(client) as job:
+            drivers = [
+                partial(grow_forest, job, source, ForestSettings(), seed, f"forest {seed}", at_once)
+                for seed, source in enumerate(sources)
+            ]
+            job.concurrently(drivers, at_once, "grow forests")
+        return time.perf_counter() - start, client.run_on_scheduler(time.process_time) - cpu
+
+    seconds = {}
+    for workers in (1, 2):
+        with cluster(options, workers) as client:
+            seconds[workers], cpu = min(grow(client, workers + 1) for _ in range(options.repeats))
+        print(f"25 trees, {workers} workers: {seconds[workers]:.1f} s, scheduler CPU {cpu:.2f} s")
+    print(f"Two workers are {seconds[1] / seconds[2]:.2f} times as fast as one")
 
 
 def more_samples(options):
@@ -185,6 +219,7 @@ def cost_of_a_wave(options):
 
 
 PARTS = {
+    "forests": paper_forests,
     "samples": more_samples,
     "memory": little_memory,
     "workers": two_workers,
@@ -194,18 +229,22 @@ PARTS = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("files", nargs=2, metavar="SIDE.npy")
+    parser.add_argument("pairs")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; default: all")
-    parser.add_argument("--rows", type=int, help="use only the files' first rows")
+    parser.add_argument("--rows", type=int, help="use only the samples' first rows")
     parser.add_argument("--copies", type=int, default=10, help="in the larger set")
-    parser.add_argument("--repeats", type=int, default=3, help="for `workers`; the best counts")
-    parser.add_argument("--wave-copies", type=int, default=1)
-    parser.add_argument("--wave-workers", type=int, nargs="+", default=[2, 4, 8, 16])
+    parser.add_argument("--repeats", type=int, default=3, help="the best counts")
+    parser.add_argument("--wave-copies", type=int, default=10, help="fewer grow whole trees")
+    parser.add_argument("--wave-workers", type=int, nargs="+", default=[2, 16])
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the clusters are stopped
     dask.config.set({"citp.progress": False})
-    for part in [PARTS[name] for name in options.parts or PARTS]:
-        part(options)
+    parts = [PARTS[name] for name in options.parts or PARTS]
+    with tempfile.TemporaryDirectory() as folder:
+        options.folder, count = Path(folder), len(PAPER_RINGS) if paper_forests in parts else 1
+        in_another_process(write_patterns, options.pairs, options.folder, count)
+        for part in parts:
+            part(options)
 
 
 if __name__ == "__main__":

@@ -91,11 +91,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("pairs")
     parser.add_argument("--yardstick")
+    parser.add_argument("--pairing", default="flow", help="none pairs pixels in place")
     parser.add_argument("--presets", nargs="*", default=["paper", "default", "fast"])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        samples = citp.write_samples(options.pairs, folder / "samples.zarr", rings=[2])
+        samples = citp.write_samples(
+            options.pairs, folder / "samples.zarr", rings=[2], pairing=options.pairing
+        )
         sides = [samples[side].values / np.float32(127) for side in ("photo", "sketch")]
         print(f"{len(sides[0]):,} pairs of {sides[0].shape[1]} features, {CORES} cores")
         plain = {"seconds": np.nan, "mutual_information": np.nan}
