@@ -17,6 +17,7 @@ from citp_dask.faces.contact_sheet import tile
 from citp_dask.faces.copies import fingerprint, group_copies, stacked
 from citp_dask.faces.detector import detector_bytes
 from citp_dask.inputs.batches import batched
+from citp_dask.inputs.files import reading_ahead
 from citp_dask.inputs.records import ImageRef, Pair, image_refs
 
 if TYPE_CHECKING:
@@ -60,13 +61,14 @@ def _inspect(
     refs: list[ImageRef], align: str, detector: bytes | None, tiles: bool
 ) -> list[Finding]:
     findings = []
-    for ref in refs:
-        try:
-            face = load_face(ref, align, detector)
-        except ImageError as error:
-            findings.append(Finding(problem=str(error)))
-        else:
-            findings.append(Finding(fingerprint(face), tile=tile(face) if tiles else None))
+    with reading_ahead(ref.path for ref in refs):
+        for ref in refs:
+            try:
+                face = load_face(ref, align, detector)
+            except ImageError as error:
+                findings.append(Finding(problem=str(error)))
+            else:
+                findings.append(Finding(fingerprint(face), tile=tile(face) if tiles else None))
     return findings
 
 

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from citp_dask.cluster.job import Job
 from citp_dask.errors import ImageError
+from citp_dask.inputs.files import reading_ahead
 from citp_dask.inputs.images import content_hash, read_bytes
 
 T = TypeVar("T")
@@ -25,9 +26,10 @@ def hash_files(job: Job, paths: Sequence[str]) -> list[str | ImageError]:
 
 def _hash(paths: Sequence[str]) -> list[str | ImageError]:
     hashes: list[str | ImageError] = []
-    for path in paths:
-        try:
-            hashes.append(content_hash(read_bytes(path)))
-        except ImageError as error:
-            hashes.append(ImageError(str(error)))
+    with reading_ahead(paths):
+        for path in paths:
+            try:
+                hashes.append(content_hash(read_bytes(path)))
+            except ImageError as error:
+                hashes.append(ImageError(str(error)))
     return hashes

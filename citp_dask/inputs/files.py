@@ -4,7 +4,13 @@ import errno
 import os
 import posixpath
 import stat
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from fsspec import AbstractFileSystem
 
 from citp_dask.errors import InputError
 from citp_dask.inputs.spelling import case_hint
@@ -12,10 +18,12 @@ from citp_dask.storage.paths import Location, is_url, resolve
 from citp_dask.storage.stores import filesystem, is_local
 
 MAX_BYTES = 2**30
+READS_AHEAD = 8
 # What file managers and archivers leave behind, beside names that start with a dot.
 _STRAY = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 # Other errors of a remote store are the whole store's, and must stop the job.
 _OF_ONE_FILE = (IsADirectoryError, NotADirectoryError, PermissionError)
+_ahead: ContextVar[Callable[[str], Future[bytes] | None] | None] = ContextVar("ahead", default=None)
 
 
 def read_file(path: Location) -> bytes:
@@ -24,9 +32,9 @@ def read_file(path: Location) -> bytes:
     try:
         if not is_url(url):
             return _read_local(url)
-        fs, inner = filesystem(url)
-        _check_size(url, fs.size(inner) or 0)
-        return fs.cat_file(inner)
+        if (take := _ahead.get()) and (fetched := take(url)):
+            return fetched.result()
+        return _read_remote(url, *filesystem(url))
     except FileNotFoundError as error:
         if os.path.islink(url):
             raise InputError(f"{url}: the link leads to no file.") from error
@@ -37,6 +45,29 @@ def read_file(path: Location) -> bytes:
         if is_url(url) and not isinstance(error, _OF_ONE_FILE):
             raise
         raise InputError(f"{url}: cannot be read ({error.strerror or error}).") from error
+
+
+@contextmanager
+def reading_ahead(paths: Iterable[str]) -> Iterator[None]:
+    """A block that reads these files in order. Remote ones are fetched a few at once, and early."""
+    waiting = deque(filter(is_url, dict.fromkeys(paths)))
+    started: dict[str, Future[bytes]] = {}
+
+    def take(url: str) -> Future[bytes] | None:
+        while waiting and len(started) < READS_AHEAD:
+            soon = waiting.popleft()
+            try:
+                started[soon] = threads.submit(_read_remote, soon, *filesystem(soon))
+            except InputError:  # That file's own read says what is wrong with its URL.
+                waiting.clear()
+        return started.pop(url, None)
+
+    with ThreadPoolExecutor(READS_AHEAD) as threads:
+        token = _ahead.set(take)
+        try:
+            yield
+        finally:
+            _ahead.reset(token)
 
 
 def read_text(path: Location) -> str:
@@ -76,6 +107,11 @@ def without_suffix(path: str) -> str:
 
 def stem(path: str) -> str:
     return without_suffix(posixpath.basename(path))
+
+
+def _read_remote(url: str, fs: AbstractFileSystem, path: str) -> bytes:
+    _check_size(url, fs.size(path) or 0)
+    return fs.cat_file(path)
 
 
 def _read_local(path: str) -> bytes:

@@ -19,6 +19,7 @@ from citp_dask.descriptors.protocol import describe
 from citp_dask.errors import ImageError, InputError
 from citp_dask.faces.chips import Face, load_face
 from citp_dask.features.patterns import Chip, crop_face
+from citp_dask.inputs.files import reading_ahead
 from citp_dask.inputs.images import Picture, read_image
 from citp_dask.inputs.records import ImageRef, ImageSource, as_ref, refuse
 from citp_dask.matching import model_format
@@ -122,11 +123,12 @@ class Model(Matcher):
     ) -> list[Encoded | ImageError]:
         """Each image's face and template, or why it has none. `side` is "photo" or "sketch"."""
         faces: list[Face | ImageError] = []
-        for image in images:
-            try:
-                faces.append(self.face(image, thumbnail))
-            except ImageError as error:
-                faces.append(ImageError(str(error)))  # the caught one's traceback holds the pixels
+        with reading_ahead(image.path for image in images if isinstance(image, ImageRef)):
+            for image in images:
+                try:
+                    faces.append(self.face(image, thumbnail))
+                except ImageError as error:
+                    faces.append(ImageError(str(error)))  # A traceback would hold the pixels.
         templates = iter(self.templates([face for face in faces if isinstance(face, Face)], side))
         return [Encoded(f, next(templates)) if isinstance(f, Face) else f for f in faces]
 

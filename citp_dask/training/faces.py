@@ -18,6 +18,7 @@ from citp_dask.faces.copies import FINGERPRINT, fingerprint, group_copies, of_fi
 from citp_dask.faces.detector import detector_bytes
 from citp_dask.features.patterns import Chip
 from citp_dask.inputs.batches import hash_files
+from citp_dask.inputs.files import reading_ahead
 from citp_dask.inputs.images import content_hash, read_bytes
 from citp_dask.inputs.markups import N_POINTS
 from citp_dask.inputs.records import ImageRef
@@ -165,18 +166,19 @@ def _align(
     synthetic, failures = np.zeros(len(files), bool), []
     # An image that fails is a copy of no other, even of another face in its file.
     prints = stacked(of_file(key) for _, _, key in files)
-    for i, (ref, sha256, _) in enumerate(files):
-        if not sha256:
-            continue
-        try:
-            face = load_face(ref, align, detector, detection=detection)
-            chips[i], points[i], synthetic[i] = face.chip, face.points, face.synthetic
-            prints[i], found = fingerprint(face), face.sha256
-        except ImageError as error:
-            # Reading it again raises if the fault was the storage's, which must not be remembered.
-            found = content_hash(read_bytes(ref.path))
-            failures.append((start + i, str(error).removeprefix(ref.path)))
-        if found != sha256:
-            raise InputError(f"{ref.path} changed while the job ran. Run the job again.")
+    with reading_ahead(ref.path for ref, sha256, _ in files if sha256):
+        for i, (ref, sha256, _) in enumerate(files):
+            if not sha256:
+                continue
+            try:
+                face = load_face(ref, align, detector, detection=detection)
+                chips[i], points[i], synthetic[i] = face.chip, face.points, face.synthetic
+                prints[i], found = fingerprint(face), face.sha256
+            except ImageError as error:
+                # Reading it again raises on a fault of the storage, which must not be remembered.
+                found = content_hash(read_bytes(ref.path))
+                failures.append((start + i, str(error).removeprefix(ref.path)))
+            if found != sha256:
+                raise InputError(f"{ref.path} changed while the job ran. Run the job again.")
     write_rows(array, start, chips)
     return points, synthetic, prints, failures

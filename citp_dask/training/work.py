@@ -13,6 +13,7 @@ import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -43,6 +44,7 @@ from citp_dask.version import __version__, source_digest
 logger = logging.getLogger(__name__)
 
 KIND, VERSION = "work store", 1
+STAGES_DELETED_AT_ONCE = 8  # in a bucket, where each takes several round trips
 CHECK_BYTES = 128 * 2**20
 # Only what has one of these names is ever deleted. The others are a killed job's locks and probes.
 _STAGE = re.compile(r"[a-z]+-[0-9a-f]{24}(-[0-9a-z]+)*")
@@ -157,8 +159,8 @@ def discard(url: str) -> None:
     if kind_of(url) != KIND:
         return
     try:
-        for name in _stages(url):
-            delete_group(f"{url}/{name}")
+        with ThreadPoolExecutor(1 if is_local(url) else STAGES_DELETED_AT_ONCE) as threads:
+            list(threads.map(delete_group, [f"{url}/{name}" for name in _stages(url)]))
         for name in filter(_LEFTOVER.fullmatch, names_in(url)):
             delete_file(f"{url}/{name}")
         if not delete_if_bare(url):
