@@ -54,9 +54,10 @@ def copies(pairs, options):
     paths = list(dict.fromkeys(ref.path for ref in image_refs([pairs])))
     prints = {path: fingerprint(face) for path, face in faces(paths, align=options.align).items()}
     known = stacked(prints.values())
-    rows = (distances(known[i], known[:i]).min(axis=0) for i in range(1, len(known)))
-    print(f"{len(known)} images; the closest differ in {np.min(list(rows), axis=0)} bits")
-    for path, first in zip(prints, group_copies(known), strict=True):
+    groups = group_copies(known)
+    rows = [distances(one, known[groups != groups[i]]).min(axis=0) for i, one in enumerate(known)]
+    print(f"{len(known)} images; the closest that are kept apart differ in {np.min(rows, axis=0)}")
+    for path, first in zip(prints, groups, strict=True):
         if path != (original := list(prints)[first]):
             print(f"  {path} is a copy of {original}")
     for mode, scale, quality in [("RGB", 1, 30), ("L", 0.5, 70), ("RGB", 1.4, 85)]:

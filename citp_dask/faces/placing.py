@@ -39,8 +39,8 @@ def place(picture: Picture, ref: ImageRef, detector: bytes | None, method: Metho
 
     def on_sheet(corners: np.ndarray) -> Placed:
         placed = _measure(sheet := Sheet(picture, corners), ref, detector, method)
-        for _ in range(3):  # the detector reports only part of a face's stretch each time
-            if (better := sheet.reproportioned(placed.points)) is None:
+        for _ in range(2):
+            if (better := sheet.reproportioned(placed.points, ref.landmarks is None)) is None:
                 break
             placed = _measure(sheet := better, ref, detector, method)
         return placed

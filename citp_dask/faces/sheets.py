@@ -4,6 +4,7 @@ Corners are (4, 2), clockwise from the one that becomes the top left.
 """
 
 import math
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
@@ -15,10 +16,12 @@ from citp_dask.inputs.landmarks import listed
 from citp_dask.inputs.markups import Points
 
 _SEARCH_SIDE = 192
-_LEAST_AREA = 0.08  # of the image
+# Shares of the image. What fills more is a photo that was turned within its own frame.
+_LEAST_AREA, _MOST_AREA = 0.05, 0.78
+_MOST_PARTS = 5
 _LEAST_CONTRAST = 15  # grey levels between the paper and what it lies on
 # Corners this near to right angles are left alone: aligning the face makes up for so little.
-_SQUARE_ENOUGH = math.sin(math.radians(3))
+_SQUARE_ENOUGH = math.sin(math.radians(6))
 _LARGEST_SIDE = 2048
 # Focal lengths in image diagonals. A phone's main camera has about 0.62.
 _USUAL_FOCAL, _FOCAL_SPREAD = 0.7, 0.5
@@ -26,6 +29,9 @@ _FOCALS = np.geomspace(0.3, 6, 100)
 _ANGLE_ERROR = math.radians(1)
 # From the line of the eyes to the mouth, in eye distances, and how its logarithm varies.
 _FACE_LENGTH, _FACE_SPREAD = 1.05, 0.07
+# The detector reports this share of a face's stretch: it leans towards the usual shape.
+_DETECTOR_RESPONSE = 0.35
+_OBLONG = math.log(1.6)  # few sheets are longer
 _UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
 
 
@@ -35,7 +41,7 @@ class Sheet:
     def __init__(self, picture: Picture, corners: np.ndarray, aspect: float | None = None) -> None:
         self._picture, self.corners = picture, corners
         self._likeliest, self._doubt = _log_aspect(corners, picture.size)
-        self.aspect = aspect = aspect or math.exp(self._likeliest)
+        self.aspect = aspect = aspect or math.exp(np.clip(self._likeliest, -_OBLONG, _OBLONG))
         lengths = np.linalg.norm(corners - np.roll(corners, -1, axis=0), axis=1)
         # The nearest edges keep their detail, unless they have far more than a face needs.
         height = max(lengths[1::2].max(), lengths[::2].max() / aspect)
@@ -61,16 +67,17 @@ class Sheet:
             borderMode=cv2.BORDER_REPLICATE,
         )
 
-    def reproportioned(self, points: np.ndarray) -> "Sheet | None":
+    def reproportioned(self, points: np.ndarray, detected: bool) -> "Sheet | None":
         """Return a sheet of a likelier shape, if any, given the eyes and mouth in this one.
 
         The corners often leave the shape in doubt. The face then has a say, as faces vary little.
         """
         left, right, mouth = points[:3] @ [1, 1j]
         longer = math.log(abs(((mouth - left) / (right - left)).imag) / _FACE_LENGTH)
+        longer /= _DETECTOR_RESPONSE if detected else 1
         by_face = math.log(self.aspect) + longer * math.cos(2 * np.angle(right - left))
         # Where no face is like that, the photo was cropped or stretched after it was taken.
-        impossible = abs(by_face - self._likeliest) > 3 * _FACE_SPREAD
+        impossible = abs(by_face - self._likeliest) > 4 * _FACE_SPREAD
         weight = 1 if impossible else self._doubt**2 / (self._doubt**2 + _FACE_SPREAD**2)
         aspect = math.exp(weight * by_face + (1 - weight) * self._likeliest)
         changed = abs(aspect / self.aspect - 1) > 0.02
@@ -119,29 +126,34 @@ def find_sheet(image: Pyramid, factor: int) -> np.ndarray | None:
         # On a light desk the first threshold only parts the pencil from everything else.
         thresholds.append(cv2.threshold(light[::4], 0, 255, cv2.THRESH_OTSU)[0])
     for threshold in thresholds:
-        corners = _quadrilateral((small > threshold).view(np.uint8))
-        if corners is not None and _stands_out(small, corners):
-            edges = np.diff(corners @ [1, 1j], append=corners[0] @ [1, 1j])
-            skew = np.abs(np.cos(np.angle(np.roll(edges, -1) / edges))).max()
-            return enlarged(corners, factor * 2**level) if skew > _SQUARE_ENOUGH else None
+        for corners in _quadrilaterals((small > threshold).view(np.uint8)):
+            if _stands_out(small, corners):
+                edges = np.diff(corners @ [1, 1j], append=corners[0] @ [1, 1j])
+                skew = np.abs(np.cos(np.angle(np.roll(edges, -1) / edges))).max()
+                return enlarged(corners, factor * 2**level) if skew > _SQUARE_ENOUGH else None
     return None
 
 
-def _quadrilateral(mask: np.ndarray) -> np.ndarray | None:
-    """Return the corners of the mask's largest region, if that has four straight sides."""
-    outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    outline = max(outlines, key=cv2.contourArea, default=None)
-    if outline is None or cv2.contourArea(outline) < _LEAST_AREA * mask.size:
-        return None
-    hull = cv2.convexHull(outline)
-    if len(hull) < 4:
-        return None
-    corners = cv2.approxPolyN(hull.astype(np.float32), 4).reshape(-1, 2)
-    # Shading may run off the sheet's edge, so the outline need not fill its hull.
-    area = cv2.contourArea(corners)
-    if cv2.contourArea(hull) < 0.96 * area or cv2.contourArea(outline) < 0.7 * area:
-        return None
-    return _clockwise(corners.astype(float))
+def _quadrilaterals(mask: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield the corners of what might be a sheet in the mask.
+
+    That is its largest few regions, as hair and clothes may cut the paper in parts, or fewer.
+    """
+    height, width = mask.shape
+    outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    parts = [
+        outline
+        for outline in sorted(outlines, key=cv2.contourArea, reverse=True)[:_MOST_PARTS]
+        if outline.min() > 0 and (outline < (width - 1, height - 1)).all()
+    ]
+    for count in range(len(parts), 0, -1):
+        hull = cv2.convexHull(np.concatenate(parts[:count])).astype(np.float32)
+        area = cv2.contourArea(hull)
+        if len(hull) >= 4 and area >= _LEAST_AREA * mask.size:
+            corners = cv2.approxPolyN(hull, 4).reshape(-1, 2)
+            in_view = ((corners >= 0) & (corners < (width, height))).all()
+            if in_view and cv2.contourArea(corners) <= min(area / 0.95, _MOST_AREA * mask.size):
+                yield _clockwise(corners.astype(float))
 
 
 def _stands_out(image: np.ndarray, corners: np.ndarray) -> bool:
@@ -154,7 +166,8 @@ def _stands_out(image: np.ndarray, corners: np.ndarray) -> bool:
     x, y = np.rint(places.real).astype(int), np.rint(places.imag).astype(int)
     seen = (x >= 0) & (x < image.shape[1]) & (y >= 0) & (y < image.shape[0])
     inside, outside = image.astype(int)[y * seen, x * seen]
-    return bool((((inside - outside >= _LEAST_CONTRAST) & seen.all(0)).mean(1) >= 0.5).all())
+    shares = ((inside - outside >= _LEAST_CONTRAST) & seen.all(axis=0)).mean(axis=1)
+    return bool(shares.mean() >= 0.8 and shares.min() >= 0.55)
 
 
 def _clockwise(corners: np.ndarray) -> np.ndarray:

@@ -85,3 +85,11 @@ def test_nothing_else_is_straightened(drawn):
 def test_impossible_corners(drawn, corners, message):
     with pytest.raises(ImageError, match=message):
         load_face(replace(drawn[0].sketch, corners=corners))
+
+
+def test_a_sheet_is_found_though_the_drawing_cuts_its_paper_in_two(drawn, tmp_path):
+    pixels = np.array(Image.open(drawn[0].sketch.path))
+    pixels[:, 70:150] //= 4
+    Image.fromarray(pixels).save(tmp_path / "dark.png")
+    ref, corners = photograph(replace(drawn[0].sketch, path=tmp_path / "dark.png"), -45, 20)
+    np.testing.assert_allclose(load_face(ref).corners, corners, atol=6)
