@@ -122,7 +122,10 @@ class Locator:
         return points
 
     def _confirmed(self, face: Detection) -> bool:
-        """Whether a doubtful find is still a face from close by. Leaves and windows are not."""
+        """Whether a doubtful find is a face. Leaves and windows give tiny or turned ones."""
+        across, down = face.points[1] - face.points[0]
+        if face.size >= 2 * _SMALL and across > abs(down):
+            return True  # a spare drawing, or a hidden face, never scores well
         look = self._look(face, max(self.method.views))
         return look is not None and look.score >= _CONFIRMED
 

@@ -98,3 +98,24 @@ def test_chips_depend_on_neither_order_nor_threads(drawn):
     finally:
         cv2.setNumThreads(threads)
     np.testing.assert_array_equal(chips[::-1], expected)
+
+
+def has_face(path, **how):
+    try:
+        return bool(load_face(ImageRef(path), **how))
+    except ImageError as problem:
+        return "no face" not in str(problem)
+
+
+def test_odd_faces_are_found_and_road_scenes_have_none(shared):
+    data = shared / "data"
+    odd = [data / f"caricature/sketches/{name}.jpg" for name in ("051-0", "145-1", "169-1")]
+    assert not all(has_face(path, detection=1) for path in odd)
+    assert all(map(has_face, [*odd, data / "fs2k/sketch/sketch3/sketch0054.jpg"]))
+    assert not any(map(has_face, sorted(data.glob("roadscene/*/*"))[::60]))
+
+
+def test_both_ways_of_detection_agree(drawn):
+    for pair in drawn[:3]:
+        old, new = (load_face(ImageRef(pair.photo.path), detection=d).landmarks for d in (1, 2))
+        assert 0 < error(new, old) < 0.05
