@@ -109,8 +109,8 @@ def has_face(path, **how):
 
 def test_odd_faces_are_found_and_road_scenes_have_none(shared):
     data = shared / "data"
-    odd = [data / f"caricature/sketches/{name}.jpg" for name in ("051-0", "145-1", "169-1")]
-    assert not all(has_face(path, detection=1) for path in odd)
+    odd = [data / f"caricature/sketches/{name}.jpg" for name in ("145-1", "085-1", "097-1")]
+    assert not any(has_face(path, detection=1) for path in odd)
     assert all(map(has_face, [*odd, data / "fs2k/sketch/sketch3/sketch0054.jpg"]))
     assert not any(map(has_face, sorted(data.glob("roadscene/*/*"))[::60]))
 
