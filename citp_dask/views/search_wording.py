@@ -6,17 +6,25 @@ FAR_TOO_LOW = (
     "Strangers score higher here than the FAR implies, as these images are unlike the model's "
     "training pairs. Go by the strangers expected."
 )
+FAR_MEANING = (
+    "The false-accept rate: the share of strangers who would be as convincing a match for this "
+    "sketch. It is judged by the gallery's other people, above all by those like the candidate."
+)
+STRANGERS_MEANING = (
+    "How many of the people searched would be as convincing a match by chance: the FAR times "
+    "their number. It is not the probability that the candidate is, or is not, the person."
+)
 
 
 def far_text(far: float, is_bound: bool) -> str:
     return f"{'<' if is_bound else ''}{far:.2g}"
 
 
-def strangers_text(expected: float) -> str:
+def strangers_text(expected: float, is_bound: bool = False) -> str:
     """The estimate extrapolates, so small values are not told apart."""
     if expected < 0.01:
         return "<0.01"
-    return f"{expected:.2g}" if expected < 10 else f"{expected:,.0f}"
+    return "<" * is_bound + (f"{expected:.2g}" if expected < 10 else f"{expected:,.0f}")
 
 
 def people_text(searched: int, filtered_out: int, failed: int) -> str:
