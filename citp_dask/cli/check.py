@@ -9,9 +9,8 @@ from citp_dask.cli.options import align_option
 from citp_dask.cli.pair_options import PairSources, pair_options
 from citp_dask.cli.terminal import echo
 from citp_dask.faces.checking import inspect_images, problems_of
-from citp_dask.faces.contact_sheet import SHEET_SUFFIXES, write_sheets
+from citp_dask.faces.contact_sheet import SHEET_SUFFIXES, check_sheets, write_sheets
 from citp_dask.inputs.records import image_refs
-from citp_dask.storage.outputs import check_outputs
 
 
 @click.command()
@@ -33,7 +32,8 @@ def command(sources: PairSources, align: str, contact_sheet: Path | None) -> Non
     problems: list[str] = []
     lists = sources.scan(problems)
     pairs = [pair for listed in lists for pair in listed]
-    check_outputs([contact_sheet], [ref.path for ref in image_refs(lists)])
+    if contact_sheet:
+        check_sheets(contact_sheet, len(pairs), [ref.path for ref in image_refs(lists)])
     findings = inspect_images(pairs, align, tiles=contact_sheet is not None)
     problems += problems_of(lists, findings)
 

@@ -8,6 +8,7 @@ from PIL import Image
 
 from citp_dask.cli.main import main
 from citp_dask.demo.dataset import write_dataset
+from citp_dask.faces import contact_sheet
 from citp_dask.faces.checking import inspect_images, problems_of
 from citp_dask.inputs.records import ImageRef, Pair
 
@@ -55,6 +56,22 @@ def test_every_problem_is_reported_in_one_pass(data, tmp_path):
     sheet = np.asarray(Image.open(tmp_path / "out/a.png"))
     assert tuple(sheet[10, 10]) == (176, 0, 32)
     assert sheet[4:124, 115:210].std() > 10
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg"])
+def test_further_sheets_replace_only_earlier_sheets(data, tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(contact_sheet, "_PER_SHEET", 4)
+    first, third = tmp_path / f"case{suffix}", tmp_path / f"case-3{suffix}"
+    Image.new("L", (9, 9)).save(third)
+    theirs = third.read_bytes()
+    refused = check(data.train, "--contact-sheet", first)
+    assert refused.exit_code == 2 and f"{third} would be lost" in refused.stderr
+    assert third.read_bytes() == theirs and not first.exists()
+
+    third.unlink()
+    for _ in range(2):
+        assert check(data.train, "--contact-sheet", first).exit_code == 0
+    assert len(list(tmp_path.glob("case*"))) == 3
 
 
 def test_folders(data, tmp_path):
