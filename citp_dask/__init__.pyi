@@ -10,6 +10,7 @@ from .gallery.filters.ages import Age as Age
 from .gallery.gallery import Gallery as Gallery
 from .inputs.folders import pair_folders as pair_folders
 from .inputs.lists import read_pairs as read_pairs
+from .inputs.probes import Probe as Probe
 from .inputs.records import ImageRef as ImageRef
 from .matching.model import Model as Model
 from .studies.experiment import experiment as experiment

@@ -23,6 +23,8 @@ MAIN = "main"  # the group of the settings' own `descriptors`
 Length = Annotated[int, Field(ge=16, le=256)]
 Offset = Annotated[float, Field(ge=-256, le=256)]
 Sigma = Annotated[float, Field(gt=0, le=64)]
+Side = Annotated[int, Field(ge=16, le=1024)]
+Point = tuple[float, float]
 
 
 class Frozen(BaseModel):
@@ -86,6 +88,33 @@ class DescriptorSettings(Frozen):
     vote_floor: float = Field(0.0, ge=0)
     code_axes: int = Field(0, ge=0)
     mirror: bool = False
+    head: bool = False
+
+
+class NetworkInput(Frozen):
+    """The crop that a face network takes, and how its grey levels are scaled."""
+
+    shape: tuple[Side, Side]
+    eyes: tuple[Point, Point]
+    mouth: Point | None = None
+    mean: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    scale: float = Field(1.0, gt=0)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        (height, width), points = self.shape, [*self.eyes, self.mouth or self.eyes[0]]
+        if not all(0 <= x < width and 0 <= y < height for x, y in points):
+            raise ValueError("eyes and mouth are (x, y) in pixels, inside shape")
+        if self.eyes[1][0] - self.eyes[0][0] < 4:
+            raise ValueError("eyes are in pixels, and the one on the image's left comes first")
+        return self
+
+
+class NetworkFile(NetworkInput):
+    """A network's description in TOML."""
+
+    file: str
+    channels: str = Field("rgb", pattern="(?i)^(rgb|bgr)$")  # Faces are grey, so both are alike.
 
 
 class Choice(Frozen):
@@ -94,6 +123,7 @@ class Choice(Frozen):
     name: str
     weight: float = Field(1.0, ge=1e-6, le=1e6)
     mirror: bool | None = None  # in place of `descriptor.mirror`
+    patterns: tuple[Pattern, ...] = ()  # in place of the settings' `patterns`
     own: Any = Field(None, exclude=True, repr=False)  # the descriptor, if it was given as an object
     code: str = ""  # a digest of that object
 

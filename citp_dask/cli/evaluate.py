@@ -7,10 +7,12 @@ import xarray as xr
 
 from citp_dask.cli.options import allow_synthetic, cluster_for, cluster_options
 from citp_dask.cli.pair_options import PairSources, optional_pair_options
+from citp_dask.cli.probe_options import style_option
 from citp_dask.cli.result_options import result_options
 from citp_dask.evaluation.evaluate import run_protocol
 from citp_dask.evaluation.files import Outputs
 from citp_dask.evaluation.protocol import Protocol
+from citp_dask.inputs.probes import read_style
 from citp_dask.matching.model import Model
 
 
@@ -36,6 +38,7 @@ from citp_dask.matching.model import Model
     metavar="DIR_OR_CSV",
     help="Strangers' photos. They enter the ranks, not the verification rates. Repeat for more.",
 )
+@style_option
 @allow_synthetic
 @result_options
 @cluster_options
@@ -46,6 +49,7 @@ def command(
     probes: tuple[str, ...],
     subjects: str,
     distractors: tuple[str, ...],
+    style: str | None,
     by: str | None,
     fars: tuple[float, ...],
     outputs: Outputs,
@@ -69,4 +73,4 @@ def command(
     )
     model = Model.load(model_store).accepting(allow_synthetic)
     with cluster_for(len(protocol.paths()), cluster) as client:
-        return run_protocol(model, protocol, by, fars, outputs, client)
+        return run_protocol(model, protocol, by, fars, outputs, client, read_style(style))

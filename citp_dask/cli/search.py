@@ -9,6 +9,7 @@ import click
 from citp_dask.cli.face_options import face_options, image_ref
 from citp_dask.cli.filter_options import filter_options
 from citp_dask.cli.options import allow_synthetic, as_json
+from citp_dask.cli.probe_options import ignore_option, style_option
 from citp_dask.cli.search_table import search_text
 from citp_dask.cli.terminal import echo
 from citp_dask.gallery.gallery import Gallery
@@ -45,6 +46,8 @@ from citp_dask.views.search_wording import LEADS_NOTICE
     metavar="FILE.html",
     help="Write a page with the faces, and the regions that support each match.",
 )
+@style_option
+@ignore_option
 @allow_synthetic
 @as_json
 def command(
@@ -62,19 +65,29 @@ def command(
     examiner: str | None,
     note: str | None,
     report: str | None,
+    style: str | None,
+    ignore: tuple[str, ...],
     allow_synthetic: bool,
     as_json: bool,
 ) -> None:
     """Rank a gallery's people by their likeness to each sketch.
 
+    A SKETCH may be a folder, or a list in which each has its own landmarks, style and ignore.
     Among many sketches, those that cannot be used are listed, and the exit status is 3.
     """
     if strangers and since is None:
         raise click.UsageError("--strangers goes with --since.")
     if (landmarks or face or corners) and len(sketches) > 1:
-        raise click.UsageError("--landmarks, --face and --corners are for a single sketch.")
+        raise click.UsageError(
+            "--landmarks, --face and --corners are for a single sketch. For several, give a list "
+            "with the columns sketch, left_eye_x, left_eye_y and so on."
+        )
     gallery = Gallery.open(store)
-    refs = [image_ref(sketch, landmarks, face, corners) for sketch in sketches]
+    refs = (
+        [image_ref(sketches[0], landmarks, face, corners)]
+        if landmarks or face or corners
+        else sketches
+    )
     searches = gallery.rank(
         refs,
         top,
@@ -84,6 +97,8 @@ def command(
         case=case,
         examiner=examiner,
         note=note,
+        style=style,
+        ignore=ignore,
         allow_synthetic=allow_synthetic,
         **filters,
     )

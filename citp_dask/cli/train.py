@@ -24,6 +24,11 @@ from citp_dask.training.work import check_work_store, discard, open_work_store
 )
 @click.option("--preset", type=click.Choice(PRESETS, False), help="[default: default]")
 @click.option("--config", metavar="FILE.toml", help="Changes to the preset's settings.")
+@click.option(
+    "--network",
+    metavar="FILE.toml|FILE.onnx|sface",
+    help="A pretrained face network to use beside the trees. The model holds it.",
+)
 @click.option("--seed", type=click.IntRange(min=0), help="[default: 0]")
 @align_option(default=None)
 @click.option(
@@ -40,6 +45,7 @@ def command(
     output: str,
     preset: str | None,
     config: str | None,
+    network: str | None,
     seed: int | None,
     align: str | None,
     work: str | None,
@@ -49,7 +55,7 @@ def command(
     cluster: dict[str, Any],
 ) -> None:
     """Train a model on photo-sketch pairs. An interrupted job resumes when it is run again."""
-    settings = make_settings(preset, config, seed=seed, align=align)
+    settings = make_settings(preset, config, network=network, seed=seed, align=align)
     store, lists = resolve(work or f"{resolve(output)}.work"), sources.read()
     if is_within(store, resolve(output)) or is_within(resolve(output), store):
         raise InputError("The work store and the model must lie apart.")

@@ -6,6 +6,7 @@ import click
 
 from citp_dask.cli.face_options import face_options, image_ref
 from citp_dask.cli.options import allow_synthetic, as_json
+from citp_dask.cli.probe_options import ignore_option, style_option
 from citp_dask.cli.terminal import echo
 from citp_dask.matching.model import Model
 from citp_dask.views.search_wording import LEADS_NOTICE, far_text
@@ -17,6 +18,8 @@ from citp_dask.views.search_wording import LEADS_NOTICE, far_text
 @click.argument("sketch")
 @face_options("photo-", "photo")
 @face_options("sketch-", "sketch")
+@style_option
+@ignore_option
 @allow_synthetic
 @as_json
 def command(
@@ -29,6 +32,8 @@ def command(
     sketch_landmarks: str | None,
     sketch_face: int | None,
     sketch_corners: str | None,
+    style: str | None,
+    ignore: tuple[str, ...],
     allow_synthetic: bool,
     as_json: bool,
 ) -> None:
@@ -36,6 +41,8 @@ def command(
     result = Model.load(store).verify(
         image_ref(photo, photo_landmarks, photo_face, photo_corners),
         image_ref(sketch, sketch_landmarks, sketch_face, sketch_corners),
+        style=style,
+        ignore=ignore,
         allow_synthetic=allow_synthetic,
     )
     if as_json:

@@ -38,6 +38,13 @@ class Descriptor:
         """(face, feature), for faces of one side: "photo" or "sketch"."""
         raise NotImplementedError(f"{type(self).__name__} needs a method describe(faces, side).")
 
+    def leave_out(self, face: Chip, channels: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+        """A face's centred channels (half, feature), with zeros for the regions `face.ignored`.
+
+        Those regions are already blurred out of the chip, so a subclass need not do this.
+        """
+        return channels
+
     def pack(self) -> dict[str, Any]:
         """All that `unpack` needs: arrays, numbers and text, in lists, tuples and dictionaries."""
         return vars(self)

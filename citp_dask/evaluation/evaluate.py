@@ -18,9 +18,10 @@ from citp_dask.errors import ImageError
 from citp_dask.evaluation.files import Outputs
 from citp_dask.evaluation.misses import Pictures, with_miss_images
 from citp_dask.evaluation.protocol import Prints, Protocol
-from citp_dask.evaluation.scores import best_scores, encode
+from citp_dask.evaluation.scores import best_scores, encode, without_style
 from citp_dask.evaluation.summary import FARS, check_protocol, summarize_scores
 from citp_dask.inputs.batches import hash_files
+from citp_dask.inputs.probes import Style, read_style
 from citp_dask.inputs.records import Entry, listing
 from citp_dask.inputs.tables import ColumnNames
 from citp_dask.matching.model import Model, as_model
@@ -42,6 +43,7 @@ def evaluate(
     gallery: Any = None,
     probes: Any = None,
     distractors: Any = None,
+    style: Any = None,
     by: str | None = None,
     fars: Sequence[float] = FARS,
     subjects: str = "stem",
@@ -66,6 +68,9 @@ def evaluate(
         Lists or folders of photos and of sketches, in place of that side of `pairs`.
     distractors
         Lists or folders of strangers' photos. They enter the ranks, not the verification rates.
+    style
+        Other sketches by the probes' artist or program, as for a `Probe`. They may include the
+        probes: a probe's style leaves out its own subject's.
     by
         A metadata column to break the results down by.
     fars
@@ -84,7 +89,8 @@ def evaluate(
     """
     protocol = Protocol.read(pairs, gallery, probes, distractors, subjects, landmarks, columns)
     model = as_model(model).accepting(allow_synthetic)
-    return run_protocol(model, protocol, by, fars, Outputs(scores, report, output), client)
+    outputs = Outputs(scores, report, output)
+    return run_protocol(model, protocol, by, fars, outputs, client, read_style(style))
 
 
 def run_protocol(
@@ -94,11 +100,12 @@ def run_protocol(
     fars: Sequence[float],
     outputs: Outputs,
     client: Client | None,
+    style: Style | None = None,
 ) -> xr.Dataset:
     """`evaluate`, once the lists are read."""
     check_protocol(_subjects(protocol.probes), _people(protocol.gallery), fars)
-    paths = protocol.paths()
-    outputs.check(protocol.sources + paths)
+    paths = protocol.paths() + (style.paths if style else [])
+    outputs.check(protocol.sources + paths + ([style.source] if style and style.source else []))
     groups = None if by is None else protocol.groups(by)
     with Job(client) as job:
         preflight(job, paths)
@@ -106,11 +113,13 @@ def run_protocol(
         hashes = dict(zip(tested, hash_files(job, tested), strict=True))
         protocol.check_files(model, hashes)
         node = job.constant("model", model)
-        result, pictures = _measure(job, node, model, protocol, groups, fars)
+        result, pictures = _measure(job, node, model, protocol, style, groups, fars)
         contents = [str(hashes[entry.image.path]) for entry in protocol.probes]
         result = result.assign_coords(schema.dataset(probe_sha256=schema.text(contents)).coords)
         if by is not None:
             result.attrs["by"] = by
+        if style:
+            result.attrs["style"] = style.source or f"{len(style.examples)} sketches"
         tree = None
         if outputs.report is not None and model.trees:
             shown = _usable_pairs(protocol, json.loads(result.failures))[:_PAIRS_SHOWN]
@@ -125,6 +134,7 @@ def _measure(
     node: Node,
     model: Model,
     protocol: Protocol,
+    style: Style | None,
     groups: list[str] | None,
     fars: Sequence[float],
 ) -> tuple[xr.Dataset, Pictures]:
@@ -136,6 +146,8 @@ def _measure(
         return found
 
     sketches = templates(protocol.probes, "sketch")
+    if style:
+        sketches = without_style(job, node, style, protocol.probes, sketches, prints)
     photos = templates(protocol.gallery, "photo")
     protocol.check_unseen(model, prints)
     others = templates(protocol.distractors, "photo")

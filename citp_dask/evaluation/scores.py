@@ -1,6 +1,8 @@
 """The Dask tasks of an evaluation: encode the images, and compare the templates."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain, product
 from typing import Any
 
@@ -9,10 +11,13 @@ import numpy as np
 from citp_dask.cluster.job import Job, Node
 from citp_dask.errors import ImageError
 from citp_dask.evaluation.protocol import Prints
-from citp_dask.faces.copies import fingerprint
+from citp_dask.faces.copies import fingerprint, stacked
 from citp_dask.inputs.batches import batched
-from citp_dask.inputs.records import ImageRef
+from citp_dask.inputs.probes import Style
+from citp_dask.inputs.records import Entry, ImageRef
 from citp_dask.matching.model import Model
+from citp_dask.matching.probes import style_templates
+from citp_dask.matching.style import StyleTemplates
 
 _IMAGES_PER_TASK = 12
 _SKETCHES_PER_TASK, _PHOTOS_PER_TASK = 128, 1024
@@ -28,6 +33,40 @@ def encode(
     results = list(chain.from_iterable(job.stream(nodes, name.replace("-", " "))))
     prints = {ref: r[1] for ref, r in zip(images, results, strict=True) if isinstance(r, tuple)}
     return [r[0] if isinstance(r, tuple) else r for r in results], prints
+
+
+def without_style(
+    job: Job,
+    model: Node,
+    style: Style,
+    probes: Sequence[Entry],
+    templates: Sequence[np.ndarray | ImageError],
+    prints: Prints,
+) -> list[np.ndarray | ImageError]:
+    """The probes' templates, each less the style of the other subjects' sketches."""
+    examples = job.task(
+        "encode-style", style_templates, model, job.constant("style", replace(style, aligned={}))
+    )
+    usable = _succeeded(templates)
+    people = defaultdict(list)
+    for i in usable:
+        people[probes[i].subject].append(i)
+    given = [
+        (
+            subject,
+            np.array([templates[i] for i in own]),
+            stacked(prints[probes[i].image] for i in own),
+        )
+        for subject, own in people.items()
+    ]
+    nodes = [
+        job.task(
+            "remove-style", _remove_style, model, examples, job.constant("probes", tuple(batch))
+        )
+        for batch in batched(given, _SKETCHES_PER_TASK)
+    ]
+    results = dict(zip(chain(*people.values()), chain(*job.compute(nodes)), strict=True))
+    return [results.get(i, template) for i, template in enumerate(templates)]
 
 
 def best_scores(
@@ -68,6 +107,16 @@ def _encode(
 ) -> list[tuple[np.ndarray, np.void] | ImageError]:
     results = model.encode(images, side)
     return [r if isinstance(r, ImageError) else (r.template, fingerprint(r.face)) for r in results]
+
+
+def _remove_style(
+    model: Model, style: StyleTemplates, people: Sequence[tuple[str, np.ndarray, np.ndarray]]
+) -> list[np.ndarray]:
+    results = []
+    for subject, templates, prints in people:
+        others = style.of_others(templates, prints, subject)
+        results += [others.removed_from(template, model.classifier) for template in templates]
+    return results
 
 
 def _compare(

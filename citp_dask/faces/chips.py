@@ -35,6 +35,10 @@ class Face:
     synthetic: bool  # the file has the demo's mark
     overview: np.ndarray  # (96, 96) the whole image or sheet, by which copies are known
     to_overview: np.ndarray  # (2, 3) from the chip
+    outline: np.ndarray  # (4, 2) in the chip: the corners of the image or sheet
+    to_source: np.ndarray  # (3, 3) the homography from the chip to the source
+    source_size: tuple[int, int]  # width and height
+    ignored: np.ndarray | None = None  # a mask of what the user left out, and the chip hides
     corners: np.ndarray | None = None  # (4, 2) in the source, of a sheet that was straightened
     thumbnail: bytes | None = None  # a small colour JPEG
 
@@ -58,7 +62,7 @@ def load_face(
         if align == "none":
             placed = _whole(picture, ref)
             chip, points = placed.image.level(0), placed.points
-            to_overview = np.full((2, 3), np.nan)
+            to_overview, outline = np.full((2, 3), np.nan), _corners(CHIP_SHAPE[::-1])
         else:
             placed = place(picture, ref, detector, METHODS[detection])
             frame, size = similarity(CHIP_EYES, placed.points[:2]), placed.source.size
@@ -66,9 +70,12 @@ def load_face(
             chip = fade_outside(chip, frame, size)
             points = apply(cv2.invertAffineTransform(frame), placed.points)
             to_overview = frame * OVERVIEW_SIDE / np.array(size)[:, None]
+            outline = apply(cv2.invertAffineTransform(frame), _corners(size))
         small = _thumbnail(placed.source, placed.points[:2]) if thumbnail else None
     except ImageError as error:
         raise ImageError(f"{ref.path}: {error}") from error
+    sheet = placed.source.corners if isinstance(placed.source, Sheet) else None
+    in_source = _corners(picture.size) if sheet is None else sheet
     return Face(
         chip=chip,
         points=points.astype(np.float32),
@@ -77,9 +84,17 @@ def load_face(
         synthetic=picture.synthetic,
         overview=placed.image.squeezed(OVERVIEW_SIDE),
         to_overview=to_overview,
-        corners=placed.source.corners if isinstance(placed.source, Sheet) else None,
+        outline=outline.astype(np.float32),
+        to_source=cv2.getPerspectiveTransform(*np.array([outline, in_source], np.float32)),
+        source_size=picture.size,
+        corners=sheet,
         thumbnail=small,
     )
+
+
+def _corners(size: tuple[int, int]) -> np.ndarray:
+    """Those of an image of this width and height, clockwise from the top left."""
+    return np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * size - 0.5
 
 
 def _whole(picture: Picture, ref: ImageRef) -> Placed:

@@ -5,12 +5,14 @@ with the head turned, the proportions a little off, another light, a sparer pen 
 teach the trees and the classifier to look past those.
 """
 
+from dataclasses import replace
 from functools import cache
 
 import cv2
 import numpy as np
 
-from citp_dask.faces.geometry import fade_outside
+from citp_dask.faces.visibility import fill
+from citp_dask.features.patterns import Chip
 
 # Standard deviation of how far the face slides against the hair and neck, (x, y) in chip pixels.
 _TURN = np.array([16.0, 7.0])
@@ -22,24 +24,23 @@ _TRIMMED_SHARE = 0.4
 _FACE = np.s_[70:200:2, 60:164:2]
 
 
-def augment(chip: np.ndarray, side: str, rng: np.random.Generator) -> np.ndarray:
-    """Return a random variant of a "photo" or "sketch" chip, uint8. It keeps the same points."""
-    turned = turn_head(chip.astype(np.float32), rng.normal(0, _TURN))
+def augment(face: Chip, side: str, rng: np.random.Generator) -> Chip:
+    """Return a random variant of a "photo" or "sketch". It keeps the same points."""
+    turned = turn_head(face.chip, rng.normal(0, _TURN))
     warped = distort(turned, _DISTORTION, rng)
     varied = relight(warped, rng) if side == "photo" else redraw(warped, rng)
-    varied = np.rint(varied.clip(0, 255)).astype(np.uint8)
+    face = replace(face, chip=varied.clip(0, 255).astype(np.float32))
     if rng.random() < _TRIMMED_SHARE:
         side_margin, top, bottom = rng.integers([38, 35, 37], [65, 80, 77]).tolist()
-        return trim(varied, side_margin, top, bottom)
-    return varied
+        return trim(face, side_margin, top, bottom)
+    return face
 
 
-def trim(chip: np.ndarray, sides: int, top: int, bottom: int) -> np.ndarray:
-    """Return the chip that an image without these margins, in pixels, would have given."""
-    kept = chip[top : chip.shape[0] - bottom, sides : chip.shape[1] - sides]
-    padded = cv2.copyMakeBorder(kept, top, bottom, sides, sides, cv2.BORDER_REPLICATE)
-    to_kept = np.array([[1.0, 0, -sides], [0, 1, -top]])
-    return fade_outside(padded, to_kept, (kept.shape[1], kept.shape[0]))
+def trim(face: Chip, sides: int, top: int, bottom: int) -> Chip:
+    """Return the face as an image without these margins, in pixels, would have shown it."""
+    visible, kept = np.zeros_like(face.shown), np.s_[top:-bottom, sides:-sides]
+    visible[kept] = face.shown[kept]
+    return Chip(fill(face.chip, visible), face.points, visible)
 
 
 def turn_head(chip: np.ndarray, slide: np.ndarray) -> np.ndarray:

@@ -23,11 +23,12 @@ from citp_dask.gallery.log import start_log
 from citp_dask.gallery.recent import STRANGERS, Moment, Since
 from citp_dask.gallery.results import Case, Enrollment, Search, Searches
 from citp_dask.gallery.search import search
-from citp_dask.gallery.sketches import Sketches, read_queries
+from citp_dask.gallery.sketches import read_queries
 from citp_dask.gallery.store.manifest import Manifest, new_manifest
 from citp_dask.gallery.store.records import Record
 from citp_dask.gallery.store.tables import Revision, Revisions, Table
 from citp_dask.gallery.store.transactions import Store
+from citp_dask.inputs.probes import Sketches, read_probes
 from citp_dask.inputs.records import Entry
 from citp_dask.matching.model import Model, as_model
 from citp_dask.storage.outputs import check_outputs, write_page
@@ -205,6 +206,8 @@ class Gallery:
         age: Age | None = None,
         date_order: DateOrder | None = None,
         together: bool = False,
+        style: Any = None,
+        ignore: Any = (),
         since: Moment | None = None,
         strangers: float = STRANGERS,
         case: str | None = None,
@@ -218,8 +221,9 @@ class Gallery:
         `where` filters people on metadata, as `["sex=F", "height=170..180"]` or `{"sex": "F"}`, and
         `photo_where` their photos. `age` is the age on a given day. `date_order`, "day-first" or
         "month-first", settles dates that could be either. docs/filters.md has the rules.
-        `report` names an HTML file to write. A folder stands for the sketches in it, and those of
-        many that cannot be used are listed in the result's `skipped`.
+        `report` names an HTML file to write. A folder or a list stands for the sketches in it, and
+        those of many that cannot be used are listed in the result's `skipped`. `style` and `ignore`
+        are those of a `Probe`, for every sketch.
 
         `since`, a date or a revision, is for unsolved sketches. Of the `top` people it keeps those
         with a photo enrolled since then, if at most `strangers` of those people are expected to
@@ -235,6 +239,8 @@ class Gallery:
             age=age,
             date_order=date_order,
             together=together,
+            style=style,
+            ignore=ignore,
             since=since,
             strangers=strangers,
             case=case,
@@ -256,6 +262,8 @@ class Gallery:
         age: Age | None = None,
         date_order: DateOrder | None = None,
         together: bool = False,
+        style: Any = None,
+        ignore: Any = (),
         since: Moment | None = None,
         strangers: float = STRANGERS,
         case: str | None = None,
@@ -269,7 +277,7 @@ class Gallery:
         filters = Filters.of(where, photo_where, age, date_order)
         period = None if since is None else Since.of(since, strangers)
         model = self.model.accepting(allow_synthetic)
-        queries, skipped = read_queries(model, sketches, together)
+        queries, skipped = read_queries(model, read_probes(sketches, style, ignore), together)
         about = Case.of(case, examiner, note)
 
         def ranked(now: Revision) -> list[Search]:
@@ -283,7 +291,9 @@ class Gallery:
         """Write one self-contained HTML page for the case file."""
         from citp_dask.gallery.report import report_page
 
-        sketches = [image.path for each in searches for image in each.images.values()]
+        sketches = [
+            path for s in searches for probe in s.probes.values() for path in probe.given.paths
+        ]
         photos = [one.record.image.path for each in searches for one in each.candidates]
         check_outputs([path], [*sketches, *photos, *filter(None, [self.log])])
         write_page(path, report_page(searches, self.model))

@@ -20,7 +20,7 @@ def report_page(searches: Sequence[Search], model: Model) -> str:
     pages = [_describe(search) for search in searches]
     for page, search in zip(pages, searches, strict=True):
         for sketch, (name, face) in zip(page["sketches"], search.sketches.items(), strict=True):
-            pixels, _ = Picture(read_image(search.images[name])).pixels()
+            pixels, _ = Picture(read_image(search.probes[name].given.image)).pixels()
             sketch["picture"] = views.sketch_picture(pixels, face.landmarks)
             sketch["landmarks"] = face.landmarks.tolist() if model.settings.align != "none" else []
         for match, candidate in zip(page["matches"], search.candidates, strict=True):
@@ -46,5 +46,5 @@ def _support(candidate: Candidate, search: Search, model: Model) -> tuple[Any, A
     if content_hash(read_bytes(image.path)) != candidate.record.sha256:
         raise ImageError(f"{image.path} has changed since it was enrolled.")
     photo = model.accepting(True).face(image)  # it was accepted when it was enrolled
-    maps = [model.explain(photo, sketch) for sketch in search.sketches.values()]
+    maps = [model.support(photo, probe.template)[0] for probe in search.probes.values()]
     return photo.chip, sum(maps) / len(maps)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from citp_dask.faces.chips import Face
 from citp_dask.gallery.store.records import Record
-from citp_dask.inputs.records import ImageRef
+from citp_dask.matching.probes import EncodedProbe
 from citp_dask.views.search_wording import (
     FAR_TOO_LOW,
     NONE_STANDS_OUT,
@@ -114,13 +114,16 @@ class Coverage:
 
 @dataclass(frozen=True)
 class Search:
-    """One query's candidates, best first. `sketches` and `images` are by the sketch's name."""
+    """One query's candidates, best first. `probes` are by the sketch's name."""
 
-    sketches: Mapping[str, Face] = field(repr=False)
+    probes: Mapping[str, EncodedProbe] = field(repr=False)
     candidates: list[Candidate]
     coverage: Coverage
-    images: Mapping[str, ImageRef] = field(repr=False)
     case: Case = field(default_factory=Case)
+
+    @property
+    def sketches(self) -> dict[str, Face]:
+        return {name: probe.face for name, probe in self.probes.items()}
 
     @property
     def probe(self) -> str:
@@ -149,10 +152,7 @@ class Search:
     def to_dict(self) -> dict[str, Any]:
         return {
             "probe": self.probe,
-            "sketches": [
-                {"path": image.path, "face": image.face, "sha256": self.sketches[name].sha256}
-                for name, image in self.images.items()
-            ],
+            "sketches": [probe.to_dict() for probe in self.probes.values()],
             "case": self.case.number,
             "examiner": self.case.examiner,
             "note": self.case.note,

@@ -70,9 +70,7 @@ def search(
         )
         candidates = [Candidate(*values) for values in zip(*columns, strict=True)]
         candidates.sort(key=lambda candidate: (-candidate.score, candidate.record.subject))
-        faces = {name: probe.face for name, probe in query.items()}
-        images = {name: probe.image for name, probe in query.items()}
-        searches.append(Search(faces, candidates, coverage, images, case))
+        searches.append(Search(query, candidates, coverage, case))
     log_searches(revision.manifest.get("log"), searches)
     return searches
 

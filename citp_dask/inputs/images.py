@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from citp_dask.errors import AccessError, ImageError, InputError
 from citp_dask.inputs.decoders import open_image
@@ -79,6 +79,15 @@ class Picture:
                 image.draft(mode, (image.width // factor, image.height // factor))
                 image = flatten(image)
         return np.asarray(image if image.mode == mode else image.convert(mode)), factor
+
+    def opacity(self) -> np.ndarray | None:
+        """Return (h, w) from 0 to 255, or None if no pixel is clear."""
+        with _explained():
+            image = open_image(self._data)
+            if not image.has_transparency_data:
+                return None
+            alpha = np.asarray(ImageOps.exif_transpose(image).convert("RGBA").getchannel("A"))
+        return alpha if alpha.min() < 32 else None
 
     def _may_shrink(self, factor: int, limit: float) -> bool:
         # A partial last pixel would come first after a flip, and shift all the others.

@@ -7,14 +7,14 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from citp_dask.config import SIDES
 from citp_dask.errors import InputError
 from citp_dask.inputs.files import is_folder
 from citp_dask.inputs.folders import name_subjects
 from citp_dask.inputs.landmark_folders import LandmarkFolders, pairs_with_landmarks, with_landmarks
-from citp_dask.inputs.landmarks import to_number, to_points
+from citp_dask.inputs.landmarks import parse_corners, to_number, to_points
 from citp_dask.inputs.records import Entry, ImageRef, Pair, refuse
 from citp_dask.inputs.spelling import as_stored
 from citp_dask.inputs.tables import UNKNOWN, ColumnNames, ListTable, read_table
@@ -24,6 +24,7 @@ from citp_dask.storage.paths import Location, join, resolve
 if TYPE_CHECKING:
     import pandas as pd
 
+T = TypeVar("T")
 _COORDINATES = [f"{part}_{axis}" for part in ("left_eye", "right_eye", "mouth") for axis in "xy"]
 _NOT_METADATA = {"", "subject", *SIDES, *_COORDINATES} | {
     f"{side}_{name}" for side in SIDES for name in (*_COORDINATES, "face")
@@ -84,7 +85,7 @@ def read_entries(
     for source in as_sources(sources):
         if isinstance(source, Entry):
             entries.append(replace(source, image=_absolute(source.image)))
-        elif hasattr(source, "columns") or _is_list(source):
+        elif hasattr(source, "columns") or is_list(source):
             rows = _read_rows(source, [column], columns, problems)
             entries += (Entry(subject, image, more) for subject, (image,), more in rows)
         else:
@@ -97,13 +98,36 @@ def read_entries(
     return entries
 
 
+def read_sketch_rows(
+    source: Location | pd.DataFrame, with_photos: bool
+) -> tuple[list[tuple[ImageRef, ImageRef | None, dict[str, str]]], str]:
+    """Read a list that needs only the column sketch: each row's sketch, photo and filled cells.
+
+    Also returns the folder that its paths start from.
+    """
+    table, problems = read_table(source, ["sketch"]), list[str]()
+    sides = [side for side in SIDES[::-1] if side in table.columns][: 1 + with_photos]
+    sketch, *photo = (_image_reader(table, side, alone=len(sides) == 1) for side in sides)
+
+    def read(cells: list[str]) -> tuple[ImageRef, ImageRef | None, dict[str, str]]:
+        named = zip(table.columns, cells, strict=False)
+        more = {name: cell for name, cell in named if cell.lower() not in UNKNOWN}
+        corners = parse_corners(more["sketch_corners"]) if "sketch_corners" in more else None
+        image = replace(sketch(cells), corners=corners)
+        return image, photo[0](cells) if photo and "photo" in more else None, more
+
+    rows = list(_usable(table, read, problems))
+    refuse(problems)
+    return rows, table.folder
+
+
 def as_sources(sources: Any) -> list[Any]:
     """Return None, one path, entry or data frame, or any collection of them, as a list."""
     single = isinstance(sources, str | os.PathLike | Entry) or hasattr(sources, "columns")
     return [sources] if single else [] if sources is None else list(sources)
 
 
-def _is_list(source: Location) -> bool:
+def is_list(source: Location) -> bool:
     return os.fspath(source).lower().endswith(_LIST_SUFFIXES) and not is_folder(source)
 
 
@@ -125,6 +149,16 @@ def _read_rows(
     subject = table.columns.index("subject")
     readers = [_image_reader(table, side, alone=len(sides) == 1) for side in sides]
     further = [(name, i) for i, name in enumerate(table.columns) if name not in _NOT_METADATA]
+
+    def read(cells: list[str]) -> tuple[str, list[ImageRef], dict[str, str]]:
+        images = [reader(cells) for reader in readers]
+        return _subject(cells[subject]), images, {name: cells[i] for name, i in further}
+
+    return _usable(table, read, problems)
+
+
+def _usable(table: ListTable, read: Callable[[list[str]], T], problems: list[str]) -> Iterator[T]:
+    """Yield what `read` makes of each row, and add what is wrong with the others to `problems`."""
     number = None
     for number, cells in table.rows:
         try:
@@ -133,8 +167,7 @@ def _read_rows(
                     "there are more cells than columns. Put quotation marks around a cell that "
                     "has the separator in it."
                 )
-            images = [read(cells) for read in readers]
-            yield _subject(cells[subject]), images, {name: cells[i] for name, i in further}
+            yield read(cells)
         except InputError as error:
             problems.append(f"{table.name}, {table.unit} {number}: {error}")
     if number is None:

@@ -97,7 +97,9 @@ def as_png(image: np.ndarray | Image.Image) -> bytes:
     file, text = io.BytesIO(), PngImagePlugin.PngInfo()
     if SYNTHETIC_MARK in whole.info:
         text.add_text(SYNTHETIC_MARK, whole.info[SYNTHETIC_MARK])
-    flatten(whole.copy()).save(file, "PNG", compress_level=0, pnginfo=text, icc_profile=None)
+    # What is clear stays so, since that is how a mask may be painted.
+    kept = ImageOps.exif_transpose(whole) if whole.mode in ("LA", "RGBA") else flatten(whole.copy())
+    kept.save(file, "PNG", compress_level=0, pnginfo=text, icc_profile=None)
     return file.getvalue()
 
 

@@ -69,14 +69,17 @@ def as_ref(image: ImageSource | ImageRef) -> ImageRef:
 
 
 def as_refs(images: ImageSource | ImageRef | Iterable[ImageSource | ImageRef]) -> list[ImageRef]:
+    return [as_ref(image) for image in one_or_many(images)]
+
+
+def one_or_many(images: Any) -> list[Any]:
     """Take one image or several. Arrays, bytes and files can be iterated over, but are one."""
     if isinstance(images, np.ndarray):
         several = images.dtype.kind in "OU"  # a data frame's column of paths
     else:
         single = isinstance(images, str | bytes | bytearray | memoryview) or hasattr(images, "read")
         several = isinstance(images, Iterable) and not single
-    given: Any = images if several else [images]
-    return [as_ref(image) for image in given]
+    return list(images) if several else [images]
 
 
 def _hold(image: Any) -> tuple[str, bytes]:

@@ -29,7 +29,17 @@ class Matcher:
     def coordinates(self, faces: Sequence[Face | Chip], side: str) -> list[np.ndarray]:
         """Each part's (face, axis) before rounding, for faces of one side: "photo" or "sketch"."""
         index, chips = side_index(side), list(map(Chip.of, faces))
-        channels = [c for each in self.descriptors for c in describe(each, chips, side)]
+        channels: list[np.ndarray] = []
+        for descriptor in self.descriptors:
+            own = describe(descriptor, chips, side)
+            projections = self.classifier.projections[len(channels) :][: len(own)]
+            means = [projection.mean[index] for projection in projections]
+            for i in (i for i, chip in enumerate(chips) if chip.ignored is not None):
+                centred = [channel[i] - mean for channel, mean in zip(own, means, strict=True)]
+                kept = descriptor.leave_out(chips[i], centred)
+                for channel, mean, rest in zip(own, means, kept, strict=True):
+                    channel[i] = mean + rest
+            channels += own
         return self.classifier.coordinates(channels, index)
 
     def templates(self, faces: Sequence[Face | Chip], side: str) -> np.ndarray:

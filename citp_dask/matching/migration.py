@@ -13,7 +13,7 @@ def migrated(old: Contents) -> Contents:
     size, descriptors = len(forests["tree_children"]) // len(settings["patterns"]), []
     for i, pattern in enumerate(settings["patterns"]):
         state = {name: members[i * size :][:size] for name, members in forests.items()}
-        state |= {"pattern": pattern, "settings": settings["descriptor"]}
+        state |= {"pattern": pattern, "settings": settings["descriptor"], "mean_faces": []}
         descriptors.append({"name": "cite", "state": to_json(state, arrays)})
     attributes = {
         "settings": settings,

@@ -21,10 +21,12 @@ from citp_dask.faces.chips import Face, load_face
 from citp_dask.features.patterns import Chip, crop_face
 from citp_dask.inputs.files import reading_ahead
 from citp_dask.inputs.images import Picture, read_image
+from citp_dask.inputs.probes import Probe, as_probe
 from citp_dask.inputs.records import ImageRef, ImageSource, as_ref, refuse
 from citp_dask.matching import model_format
 from citp_dask.matching.matcher import Matcher
 from citp_dask.matching.model_store import holds_model, open_model, read_model, save_model
+from citp_dask.matching.probes import encode_probes
 from citp_dask.matching.record import TrainingRecord
 from citp_dask.storage.contents import Contents, write_contents
 from citp_dask.storage.stores import Location, resolve
@@ -42,7 +44,7 @@ class Encoded(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Matcher):
-    """Made by `train` or `Model.load`. A score depends on the model and the two images only."""
+    """Made by `train` or `Model.load`. A score depends on no other photo or probe."""
 
     settings: Settings
     record: TrainingRecord
@@ -132,10 +134,21 @@ class Model(Matcher):
         templates = iter(self.templates([face for face in faces if isinstance(face, Face)], side))
         return [Encoded(f, next(templates)) if isinstance(f, Face) else f for f in faces]
 
-    def verify(self, photo: Image, sketch: Image, allow_synthetic: bool = False) -> dict[str, Any]:
-        """The `score` of one photo and one sketch, its `far`, and whether that `far_is_bound`."""
-        model = self.accepting(allow_synthetic)
-        both = all_encoded(model.encode([photo], "photo") + model.encode([sketch], "sketch"))
+    def verify(
+        self,
+        photo: Image,
+        sketch: Image | Probe,
+        allow_synthetic: bool = False,
+        *,
+        style: Any = None,
+        ignore: Any = (),
+    ) -> dict[str, Any]:
+        """The `score` of one photo and one sketch, its `far`, and whether that `far_is_bound`.
+
+        `style` and `ignore` are those of a `Probe`.
+        """
+        model, probe = self.accepting(allow_synthetic), as_probe(sketch, style, ignore)
+        both = all_encoded([*model.encode([photo], "photo"), *encode_probes(model, [probe])])
         score = self.compare(both[1].template[None], both[0].template[None]).item()
         far, is_bound = self.far(score)
         return {"score": score, "far": float(far), "far_is_bound": bool(is_bound)}
@@ -145,22 +158,34 @@ class Model(Matcher):
         chip = Chip.of(face)
         return [c for cite in self._cites for c in cite.codes(crop_face(chip, cite.pattern), side)]
 
-    def explain(self, photo: Face | Image, sketch: Face | Image) -> np.ndarray:
+    def explain(self, photo: Face | Image, sketch: Face | Image | Probe) -> np.ndarray:
         """Each pixel's support for the match, over the photo's chip. The sum is the cosine.
 
         Descriptors that cannot tell where their share of the score lies are left out.
         """
-        chip, probe = (Chip.of(f if isinstance(f, Face) else self.face(f)) for f in (photo, sketch))
+        if isinstance(sketch, Face):
+            [template] = self.templates([sketch], "sketch")
+        else:
+            template = all_encoded(encode_probes(self, [as_probe(sketch)]))[0].template
+        return self.support(photo if isinstance(photo, Face) else self.face(photo), template)[0]
+
+    def support(self, photo: Face, sketch: np.ndarray) -> tuple[np.ndarray, float]:
+        """`explain` for a sketch's template, and the share of the score that the map explains."""
+        chip = Chip.of(photo)
         described = [describe(each, [chip], "photo") for each in self.descriptors]
         channels = [channel[0] for own in described for channel in own]
-        terms = iter(self.classifier.terms(channels, self.templates([probe], "sketch")[0]))
+        terms = self.classifier.terms(channels, sketch)
+        remaining = iter(terms)
         maps = [
-            each.explain(chip, list(islice(terms, len(own))))
+            each.explain(chip, list(islice(remaining, len(own))))
             for each, own in zip(self.descriptors, described, strict=True)
         ]
         if all(support is None for support in maps):
             raise ImageError("This model's descriptors cannot show which regions support a match.")
-        return np.sum([support for support in maps if support is not None], axis=0)
+        support = np.sum([support for support in maps if support is not None], axis=0)
+        placed = float(support.sum())
+        rest = sum(float(np.vdot(*term)) for term in terms) - placed
+        return support, abs(placed) / max(abs(placed) + abs(rest), 1e-12)
 
     def info(self) -> dict[str, Any]:
         trees = self.trees
@@ -202,10 +227,10 @@ def as_model(model: Model | Location) -> Model:
     return model if isinstance(model, Model) else Model.load(model)
 
 
-def all_encoded(results: Sequence[Encoded | ImageError]) -> list[Encoded]:
+def all_encoded(results: Sequence[Any]) -> list[Any]:
     """The results of `Model.encode`, or one error that names every image that failed."""
     refuse([str(result) for result in results if isinstance(result, ImageError)])
-    return [result for result in results if isinstance(result, Encoded)]
+    return list(results)
 
 
 def _is_synthetic(ref: ImageRef) -> bool:

@@ -16,6 +16,7 @@ from citp_dask.errors import ImageError, InputError
 from citp_dask.faces.chips import CHIP_SHAPE, load_face
 from citp_dask.faces.copies import FINGERPRINT, fingerprint, group_copies, of_file, stacked
 from citp_dask.faces.detector import detector_bytes
+from citp_dask.faces.visibility import inside
 from citp_dask.features.patterns import Chip
 from citp_dask.inputs.batches import hash_files
 from citp_dask.inputs.files import reading_ahead
@@ -76,12 +77,13 @@ class Chips:
     array: zarr.Array
     index: np.ndarray  # any shape
     points: np.ndarray  # that shape + (point, 2), filled up with NaN
+    outlines: np.ndarray  # that shape + (corner, 2), as in `Face`
 
     def __len__(self) -> int:
         return len(self.index)
 
     def __getitem__(self, which: Any) -> "Chips":
-        return Chips(self.array, self.index[which], self.points[which])
+        return Chips(self.array, self.index[which], self.points[which], self.outlines[which])
 
     def read(self) -> list[Chip]:
         """In the order of the flattened index."""
@@ -92,7 +94,8 @@ class Chips:
             pixels[mine] = read_rows(self.array, chunk * size, (chunk + 1) * size)[
                 index[mine] % size
             ]
-        return list(map(Chip, pixels, self.points.reshape(-1, *self.points.shape[-2:])))
+        points = self.points.reshape(-1, *self.points.shape[-2:])
+        return list(map(Chip, pixels, points, map(inside, self.outlines.reshape(-1, 4, 2))))
 
     def read_pairs(self) -> list[tuple[Chip, Chip]]:
         """Where the index is (pair, side)."""
@@ -127,10 +130,11 @@ def align_faces(work: WorkStore, images: Images) -> Faces:
             job.task("align-faces", _align, array, i, files[i : i + CHUNK_IMAGES], *how)
             for i in range(0, n, CHUNK_IMAGES)
         ]
-        points, synthetic, prints, failures = zip(*job.stream(tasks, STAGE), strict=True)
+        points, outlines, synthetic, prints, failures = zip(*job.stream(tasks, STAGE), strict=True)
         write_array(
             group, "points", _padded([*chain.from_iterable(points)]), ["image", "point", "axis"]
         )
+        write_array(group, "outline", np.concatenate(outlines), ["image", "corner", "axis"])
         write_array(group, "synthetic", np.concatenate(synthetic), ["image"])
         packed = np.concatenate(prints).view(np.uint8).reshape(n, -1)
         write_array(group, "fingerprint", packed, ["image", "byte"])
@@ -140,7 +144,8 @@ def align_faces(work: WorkStore, images: Images) -> Faces:
     job.report(StageProgress(STAGE, *[-(-n // CHUNK_IMAGES)] * 2))
     listed: Any = group.attrs["failures"]
     failures = {i: images.refs[i].path + cause for i, cause in listed} | images.unreadable
-    chips = Chips(open_array(group, "chip"), np.arange(n), read_array(group, "points"))
+    geometry = (read_array(group, name) for name in ("points", "outline"))
+    chips = Chips(open_array(group, "chip"), np.arange(n), *geometry)
     prints = read_array(group, "fingerprint").ravel().view(FINGERPRINT)
     return Faces(images, chips, read_array(group, "synthetic"), failures, prints)
 
@@ -160,9 +165,10 @@ def _align(
     align: str,
     detector: bytes | None,
     detection: int,
-) -> tuple[list[np.ndarray], np.ndarray, np.ndarray, list[tuple[int, str]]]:
+) -> tuple[list[np.ndarray], np.ndarray, np.ndarray, np.ndarray, list[tuple[int, str]]]:
     chips = np.zeros((len(files), *CHIP_SHAPE), np.uint8)
     points = [np.empty((0, 2), np.float32)] * len(files)
+    outlines = np.zeros((len(files), 4, 2), np.float32)
     synthetic, failures = np.zeros(len(files), bool), []
     # An image that fails is a copy of no other, even of another face in its file.
     prints = stacked(of_file(key) for _, _, key in files)
@@ -173,7 +179,7 @@ def _align(
             try:
                 face = load_face(ref, align, detector, detection=detection)
                 chips[i], points[i], synthetic[i] = face.chip, face.points, face.synthetic
-                prints[i], found = fingerprint(face), face.sha256
+                outlines[i], prints[i], found = face.outline, fingerprint(face), face.sha256
             except ImageError as error:
                 # Reading it again raises on a fault of the storage, which must not be remembered.
                 found = content_hash(read_bytes(ref.path))
@@ -181,4 +187,4 @@ def _align(
             if found != sha256:
                 raise InputError(f"{ref.path} changed while the job ran. Run the job again.")
     write_rows(array, start, chips)
-    return points, synthetic, prints, failures
+    return points, outlines, synthetic, prints, failures

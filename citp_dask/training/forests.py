@@ -94,8 +94,7 @@ def spread(chips: Chips, limit: int) -> Chips:
 
 
 def augmented(face: Chip, side: str, *seed: int) -> Chip:
-    chip = augment(face.chip, side, np.random.default_rng(seed))
-    return face._replace(chip=chip.astype(np.float32))
+    return augment(face, side, np.random.default_rng(seed))
 
 
 def samples_key(pairs: TrainingSet, pattern: Pattern, settings: Settings) -> str:

@@ -1,5 +1,6 @@
 """Presets, and users' changes to them. A preset is a TOML file like a user's own."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from importlib.resources import files
@@ -8,12 +9,15 @@ from typing import Any
 
 from citp_dask.config import MAIN, Settings, renamed, validated
 from citp_dask.descriptors.kinds import KINDS, NAMES
+from citp_dask.descriptors.network_file import read_network
 from citp_dask.descriptors.own import Function, as_descriptor, code_of
 from citp_dask.descriptors.protocol import name_of
 from citp_dask.errors import InputError
+from citp_dask.storage.paths import join, parent, resolve
 from citp_dask.storage.stores import Location
 
 PRESETS = ("default", "paper", "fast")
+NETWORK_WEIGHT = 5.5  # of all its channels together; those of the default preset add up to 3.7
 Config = Location | Mapping[str, Any] | None
 
 
@@ -29,6 +33,8 @@ def make_settings(preset: str | None = None, config: Config = None, **given: Any
     changes = (
         dict(config or {}) if config is None or isinstance(config, Mapping) else read_toml(config)
     )
+    if isinstance(config, str | os.PathLike) and "." in str(changes.get("network")):
+        changes["network"] = join(parent(resolve(config)), str(changes["network"]))
     name = preset or changes.get("preset", "default")
     values = _preset(name)
     shared = changes.pop("every_pattern", {})
@@ -38,6 +44,8 @@ def make_settings(preset: str | None = None, config: Config = None, **given: Any
         values["patterns"] = [{**inherited, **own, **shared} for own in values["patterns"]]
     except TypeError:
         raise InputError("patterns is a list of tables, and every_pattern is one table.") from None
+    if (network := values.pop("network", None)) is not None:
+        values["descriptors"] = [*_listed(values.get("descriptors", "cite")), _network(network)]
     groups = values.pop("groups", {})
     settings = validated(Settings, _with_choices(values) | {"preset": name})
     if not isinstance(groups, Mapping) or not all(isinstance(g, Mapping) for g in groups.values()):
@@ -53,14 +61,26 @@ def _with_choices(values: Mapping[str, Any]) -> dict[str, Any]:
     """With `descriptors` as a list of tables. A user may give a single one, or bare names."""
     if "descriptors" not in values:
         return dict(values)
-    given = values["descriptors"]
-    listed = given if isinstance(given, list | tuple) else [given]
+    listed = _listed(values["descriptors"])
     tables = [each if isinstance(each, Mapping) else {"name": each} for each in listed]
     return {**values, "descriptors": list(map(_choice, tables))}
 
 
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def _network(source: Any) -> dict[str, Any]:
+    if not isinstance(source, str | os.PathLike):
+        raise InputError("network is the path of a TOML or ONNX file, or sface.")
+    network, channels = read_network(source)
+    return {"name": network, "weight": NETWORK_WEIGHT / channels}
+
+
 def _choice(table: Mapping[str, Any]) -> Mapping[str, Any]:
     if isinstance(name := table.get("name"), str | int | float | list | None):
+        if name == "network":
+            raise InputError("A network is named by its file: use --network (network= in Python).")
         if name not in list(KINDS):
             raise InputError(f"There is no descriptor {name!r}. Choose from {', '.join(KINDS)}.")
         return {**table, "own": None, "code": ""}

@@ -39,6 +39,7 @@ def train(
     *,
     config: Config = None,
     descriptors: Any = None,
+    network: Location | None = None,
     seed: int | None = None,
     align: str | None = None,
     landmarks: Any = None,
@@ -57,8 +58,11 @@ def train(
     preset, config
         "default", "paper" or "fast", and a TOML file or dictionary that changes its settings.
     descriptors
-        In place of CITE, one or a list of: "cite", "lbp", "sift", "kmeans", "lfda", a `Descriptor`
-        of your own, or a function of a face and its side.
+        In place of the preset's, one or a list of: a name such as "cite", "lbp" or "sift", a
+        `Descriptor` of your own, or a function of a face and its side.
+    network
+        A pretrained face network to use beside them: a TOML description, an ArcFace-style ONNX
+        file, or "sface". The model holds it.
     seed, align
         0 and "auto", unless `config` says otherwise. "none" takes images as already registered.
     columns
@@ -73,7 +77,9 @@ def train(
     client
         Without one: the current client, else local threads.
     """
-    settings = make_settings(preset, config, descriptors=descriptors, seed=seed, align=align)
+    settings = make_settings(
+        preset, config, descriptors=descriptors, network=network, seed=seed, align=align
+    )
     with Job(client) as job:
         training = Training.plan(
             job, read_lists(pairs, landmarks, columns), settings, skip_unusable

@@ -2,21 +2,25 @@ import numpy as np
 import pytest
 
 from citp_dask.features.augmentation import augment, distort, redraw, relight, trim, turn_head
+from citp_dask.features.patterns import Chip
 
-CHIP = np.random.default_rng(0).integers(0, 256, (256, 224), dtype=np.uint8)
+CHIP = np.random.default_rng(0).integers(0, 256, (256, 224)).astype(np.float32)
+POINTS = np.array([[88, 112], [136, 112], [112, 163]], np.float32)
 
 
 @pytest.mark.parametrize("side", ["photo", "sketch"])
 def test_an_augmentation_is_a_chip_that_depends_on_the_seed_alone(side):
-    first, again, other = (augment(CHIP, side, np.random.default_rng(s)) for s in (1, 1, 2))
-    assert (first.dtype, first.shape) == (np.uint8, CHIP.shape)
+    first, again, other = (
+        augment(Chip(CHIP, POINTS), side, np.random.default_rng(s)).chip for s in (1, 1, 2)
+    )
+    assert (first.dtype, first.shape) == (np.float32, CHIP.shape)
     np.testing.assert_array_equal(first, again)
     assert (first != other).mean() > 0.1
 
 
 @pytest.mark.parametrize("side", ["photo", "sketch"])
 def test_a_black_chip_stays_blank(side):
-    assert np.ptp(augment(np.zeros_like(CHIP), side, np.random.default_rng(0))) == 0
+    assert np.ptp(augment(Chip(0 * CHIP, POINTS), side, np.random.default_rng(0)).chip) == 0
 
 
 def test_a_turn_moves_the_nose_and_the_outline_but_not_the_eyes_and_mouth():
@@ -52,7 +56,9 @@ def test_trimming_keeps_the_middle_and_forgets_the_margins():
     middle = np.s_[60:206, 40:184]
     blanked = np.zeros_like(CHIP)
     blanked[middle] = CHIP[middle]
-    trimmed = trim(CHIP, 40, 60, 50)
+    face = trim(Chip(CHIP, POINTS), 40, 60, 50)
+    trimmed = face.chip
+    assert face.shown.sum() == face.shown[middle].sum() == 146 * 144
     np.testing.assert_array_equal(trimmed[middle], CHIP[middle])
-    np.testing.assert_array_equal(trimmed, trim(blanked, 40, 60, 50))
+    np.testing.assert_array_equal(trimmed, trim(Chip(blanked, POINTS), 40, 60, 50).chip)
     assert np.abs(np.diff(trimmed[:30].astype(int))).max() < 30  # no streaks from the cut edge

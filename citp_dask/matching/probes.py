@@ -1,0 +1,129 @@
+"""From probes to templates that have the style and the ignored regions taken out."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from citp_dask.errors import ImageError
+from citp_dask.faces.chips import Face
+from citp_dask.faces.copies import fingerprint, group_copies, stacked
+from citp_dask.faces.ignoring import ignored_mask, ignoring
+from citp_dask.inputs.images import content_hash, read_image
+from citp_dask.inputs.probes import FEWEST_EXAMPLES, Probe, Style, too_few
+from citp_dask.inputs.records import listing
+from citp_dask.matching.style import StyleTemplates
+
+if TYPE_CHECKING:
+    from citp_dask.matching.model import Model
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedProbe:
+    given: Probe
+    face: Face  # with the ignored regions blurred away
+    template: np.ndarray
+    fingerprint: np.void
+    ignored: list[dict[str, str]]  # each "region", or "mask" with its "sha256"
+    style: dict[str, Any] | None = None  # its "source", and how many "sketches" and "pairs" counted
+
+    def to_dict(self) -> dict[str, Any]:
+        image = self.given.image
+        found = {"path": image.path, "face": image.face, "sha256": self.face.sha256}
+        return found | {"style": self.style, "ignored": self.ignored}
+
+
+class _Aligned(NamedTuple):
+    faces: list[Face]  # of the sketches
+    templates: StyleTemplates
+
+
+def encode_probes(
+    model: Model, probes: Sequence[Probe], one_person: bool = False
+) -> list[EncodedProbe | ImageError]:
+    """Each probe, or why it cannot be used. Sketches of `one_person` are not each other's style."""
+    results: list[Any] = []
+    for probe, found in zip(probes, model.encode([p.image for p in probes], "sketch"), strict=True):
+        try:
+            results.append(
+                found if isinstance(found, ImageError) else _masked(model, probe, *found)
+            )
+        except ImageError as error:
+            results.append(ImageError(f"{probe.image.path}: {error}"))
+    usable = [each for each in results if isinstance(each, EncodedProbe)]
+    return [
+        _restyled(model, each, usable if one_person else [each]) if each in usable else each
+        for each in results
+    ]
+
+
+def style_templates(
+    model: Model, style: Style, ignored: np.ndarray | None = None
+) -> StyleTemplates:
+    """The style's templates. What a probe ignores is ignored in these sketches too."""
+    if model.identity not in style.aligned:
+        style.aligned[model.identity] = _align(model, style)
+    faces, templates = style.aligned[model.identity]
+    if ignored is None:
+        return templates
+    return templates._replace(
+        sketches=model.templates([ignoring(face, ignored) for face in faces], "sketch")
+    )
+
+
+def _masked(model: Model, probe: Probe, face: Face, template: np.ndarray) -> EncodedProbe:
+    print_ = fingerprint(face)
+    if probe.ignore:
+        face = ignoring(face, ignored_mask(face, probe.ignore))
+        [template] = model.templates([face], "sketch")
+    ignored = [
+        {"region": each}
+        if isinstance(each, str)
+        else {"mask": each.path, "sha256": content_hash(read_image(each))}
+        for each in probe.ignore
+    ]
+    return EncodedProbe(probe, face, template, print_, ignored)
+
+
+def _restyled(model: Model, probe: EncodedProbe, person: list[EncodedProbe]) -> EncodedProbe:
+    if not (style := probe.given.style):
+        return probe
+    others = style_templates(model, style, probe.face.ignored).of_others(
+        np.array([each.template for each in person]), stacked(e.fingerprint for e in person), ""
+    )
+    counts = {"sketches": len(others.sketches), "pairs": int(others.photos.any(axis=1).sum())}
+    template = others.removed_from(probe.template, model.classifier)
+    return replace(probe, template=template, style={"source": style.source, **counts})
+
+
+def _align(model: Model, style: Style) -> _Aligned:
+    """An example whose sketch cannot be used is left out. One whose photo cannot is no pair."""
+    sketches = model.encode([example.sketch for example in style.examples], "sketch")
+    refs = [example.photo for example in style.examples if example.photo]
+    photos = dict(zip(refs, model.encode(refs, "photo"), strict=True))
+    if faults := [str(e) for e in [*sketches, *photos.values()] if isinstance(e, ImageError)]:
+        logger.warning("Images left out of the style: %d.\n%s", len(faults), listing(faults, 5))
+    usable = [
+        (example, found)
+        for example, found in zip(style.examples, sketches, strict=True)
+        if not isinstance(found, ImageError)
+    ]
+    prints = stacked(fingerprint(found.face) for _, found in usable)
+    originals = np.unique(group_copies(prints))
+    if len(originals) < FEWEST_EXAMPLES:
+        raise too_few(style.source, len(originals))
+    examples, found = zip(*(usable[i] for i in originals), strict=True)
+    none = np.zeros(model.template_size, np.int8)
+    templates = StyleTemplates(
+        np.array([each.template for each in found]),
+        np.array([getattr(photos.get(e.photo), "template", none) for e in examples]),
+        prints[originals],
+        np.array([example.subject for example in examples], object),
+    )
+    return _Aligned([each.face for each in found], templates)
