@@ -52,6 +52,13 @@ class Node:
     home: int | None = None
 
 
+class _Constant(DataNode):
+    """Its key is unique, so Dask need not hash a large value in order to name the graph."""
+
+    def __dask_tokenize__(self) -> Any:
+        return self.key
+
+
 class Job:
     """Builds and runs pure tasks on `client`, else on the current client, else on threads.
 
@@ -133,7 +140,7 @@ class Job:
         """A large value that many tasks take. It travels once; the scheduler keeps a copy."""
         key = self._key(name)
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-            return self.persist([Node(key, DataNode(key, value), home=home)])[0]
+            return self.persist([Node(key, _Constant(key, value), home=home)])[0]
 
     def adopt(self, name: str, collection: Any) -> Node:
         """The value of a Dask collection, computed by its own graph."""

@@ -4,16 +4,18 @@ Chunks are uncompressed, cut along the first axis only, and end in a CRC-32C. Al
 those of zeros, so a chunk that is absent is a fault.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import zarr
 from numpy.typing import DTypeLike
 from zarr.codecs import Crc32cCodec
-from zarr.storage import StorePath, WrapperStore
+from zarr.storage import MemoryStore, StorePath, WrapperStore
 
 from citp_dask.errors import InputError
+from citp_dask.storage.buckets import map_requests
 
 CHUNK_BYTES = 16 * 2**20
 # Zarr raises any of these for a zarr.json that is damaged or has been edited.
@@ -40,17 +42,19 @@ def create_array(
     dtype: DTypeLike,
     dims: Sequence[str],
     chunk_rows: int,
+    **attributes: Any,
 ) -> zarr.Array:
-    """An empty array that `xarray.open_zarr` reads with these dimension names."""
-    return group.create_array(
-        name,
+    """An empty array in a new group, which `xarray.open_zarr` reads with these dimension names."""
+    # Zarr would first look for what is in the way, at eight requests to a bucket for this one.
+    draft = zarr.create_array(
+        MemoryStore(),
         shape=tuple(shape),
         dtype=np.dtype(dtype),
         chunks=tuple(max(size, 1) for size in (min(chunk_rows, shape[0]), *shape[1:])),
         compressors=[Crc32cCodec()],
         dimension_names=list(dims),
-        overwrite=True,
     )
+    return _moved(draft, group.store_path / name).update_attributes(attributes)
 
 
 def write_rows(array: zarr.Array, start: int, rows: np.ndarray) -> None:
@@ -60,9 +64,8 @@ def write_rows(array: zarr.Array, start: int, rows: np.ndarray) -> None:
 
 def read_rows(array: zarr.Array, start: int = 0, stop: int | None = None) -> np.ndarray:
     path = StorePath(_WholeStore(array.store), array.path)
-    metadata: Any = array.metadata
     try:
-        return np.asarray(zarr.Array(zarr.AsyncArray(metadata, path))[start:stop])
+        return np.asarray(_moved(array, path)[start:stop])
     except METADATA_ERRORS as error:
         raise DamagedStoreError(f"{array.store_path} is damaged: {error}") from error
 
@@ -78,6 +81,10 @@ def open_array(group: zarr.Group, name: str) -> zarr.Array:
     return array
 
 
+def open_arrays(group: zarr.Group, names: Iterable[str]) -> list[zarr.Array]:
+    return map_requests(group, partial(open_array, group), names)
+
+
 def write_array(group: zarr.Group, name: str, values: np.ndarray, dims: Sequence[str]) -> None:
     """Store a whole array, in chunks of equal size so that the last one has little padding."""
     chunks = max(-(-values.nbytes // CHUNK_BYTES), 1)
@@ -87,6 +94,11 @@ def write_array(group: zarr.Group, name: str, values: np.ndarray, dims: Sequence
 
 def read_array(group: zarr.Group, name: str) -> np.ndarray:
     return read_rows(open_array(group, name))
+
+
+def _moved(array: zarr.Array, path: StorePath) -> zarr.Array:
+    metadata: Any = array.metadata
+    return zarr.Array(zarr.AsyncArray(metadata, path))
 
 
 def _is_big_endian(array: zarr.Array) -> bool:

@@ -1,12 +1,18 @@
 """What stores at URLs need beyond fsspec and Zarr."""
 
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
+import zarr
 from zarr.storage import FsspecStore
 
 from citp_dask.errors import AccessError
+
+T = TypeVar("T")
+REQUESTS_AT_ONCE = 8
 
 
 class UrlStore(FsspecStore):
@@ -28,6 +34,23 @@ class UrlStore(FsspecStore):
 
     def __str__(self) -> str:
         return self.fs.unstrip_protocol(self.path)
+
+
+def map_requests(
+    place: zarr.Group | zarr.Array, function: Callable[..., T], *items: Iterable[Any]
+) -> list[T]:
+    """`map` for reads and writes in `place`. At a URL they wait for their answers together."""
+    if not isinstance(place.store, UrlStore):
+        return list(map(function, *items))
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
+        return list(threads.map(function, *items))
+
+
+def storage_options(url: str) -> dict[str, Any]:
+    """Other processes write to a store too, so its listings must not be cached."""
+    # Else s3fs asks for each object's size before it reads it, in case it is worth cutting up.
+    whole_objects = {"max_concurrency": 1} if url.startswith(("s3://", "s3a://")) else {}
+    return {"use_listings_cache": False, **whole_objects}
 
 
 @cache

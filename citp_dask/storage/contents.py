@@ -13,6 +13,7 @@ import numpy as np
 import zarr
 
 from citp_dask.storage.arrays import DamagedStoreError, read_array, write_array
+from citp_dask.storage.buckets import map_requests
 
 
 class Contents(NamedTuple):
@@ -32,19 +33,24 @@ class Contents(NamedTuple):
 
 
 def write_contents(group: zarr.Group, contents: Contents, **more: Any) -> None:
-    for name, members in contents.arrays.items():
-        if members:
+    def write(name: str) -> None:
+        if members := contents.arrays[name]:
             write_array(group, name, np.concatenate([a.ravel() for a in members]), [f"{name}_item"])
-    group.attrs.update(contents.attributes | more | {"shapes": contents.shapes})
+
+    map_requests(group, write, contents.arrays)
+    group.update_attributes(contents.attributes | more | {"shapes": contents.shapes})
 
 
 def read_contents(group: zarr.Group) -> Contents:
     attributes: dict[str, Any] = dict(group.attrs)
     if "shapes" not in attributes:
         raise DamagedStoreError(f"{group.store_path} is damaged: it lists no arrays")
-    arrays = {}
-    for name, shapes in attributes.pop("shapes").items():
+
+    def read(name: str, shapes: list[list[int]]) -> list[np.ndarray]:
         ends = np.cumsum([math.prod(shape) for shape in shapes])
         flat = np.split(read_array(group, name), ends[:-1]) if shapes else []
-        arrays[name] = [part.reshape(shape) for part, shape in zip(flat, shapes, strict=True)]
-    return Contents(arrays, attributes)
+        return [part.reshape(shape) for part, shape in zip(flat, shapes, strict=True)]
+
+    listed = attributes.pop("shapes")
+    arrays = map_requests(group, read, listed.keys(), listed.values())
+    return Contents(dict(zip(listed, arrays, strict=True)), attributes)

@@ -21,6 +21,8 @@ def delete_group(location: Location) -> None:
     """Delete a Zarr group or array. Its metadata goes first, so that no rest looks complete."""
     fs, root = filesystem(location)
     files, folders = contents(location)
+    if not (files or folders or is_local(location)):
+        return
     if "zarr.json" in files:
         files.remove("zarr.json")
         delete_file(f"{location}/zarr.json")

@@ -12,7 +12,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from citp_dask.errors import InputError
 from citp_dask.storage.arrays import METADATA_ERRORS, DamagedStoreError
-from citp_dask.storage.buckets import UrlStore, check_s3_access
+from citp_dask.storage.buckets import UrlStore, check_s3_access, storage_options
 from citp_dask.storage.paths import Location, is_url, resolve
 
 # What file managers leave in any folder that they show, and what a kill leaves of Zarr's metadata.
@@ -25,7 +25,7 @@ def filesystem(location: Location) -> tuple[fsspec.AbstractFileSystem, str]:
     if not is_url(url):
         return LocalFileSystem(auto_mkdir=True), url
     try:
-        fs, path = fsspec.url_to_fs(url, use_listings_cache=False)
+        fs, path = fsspec.url_to_fs(url, **storage_options(url))
     except (ImportError, ValueError) as error:
         raise InputError(f"Cannot open {url}: {error}") from error
     if "s3" in fs.protocol:
@@ -70,8 +70,8 @@ def open_group(location: Location, mode: Any = "r", attributes: Any = None) -> z
     filesystem(url)  # names a missing fsspec driver plainly
     # A Path, since Zarr reads a string with "::" in it as a chain of URLs.
     store: Any = Path(url)
-    if not is_local(url):  # other processes write there too, so listings must not be cached
-        store = UrlStore.from_url(url, {"use_listings_cache": False}, read_only=mode == "r")
+    if not is_local(url):
+        store = UrlStore.from_url(url, storage_options(url), read_only=mode == "r")
     return zarr.open_group(
         store, mode=mode, zarr_format=3, use_consolidated=False, attributes=attributes
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import Any, cast
 
 import numpy as np
@@ -9,7 +10,8 @@ import zarr
 
 from citp_dask.config import MAIN, SIDES
 from citp_dask.descriptors.protocol import Descriptor, describe, uneven
-from citp_dask.storage.arrays import create_array, open_array, read_rows, write_rows
+from citp_dask.storage.arrays import create_array, open_arrays, read_rows, write_rows
+from citp_dask.storage.buckets import map_requests
 from citp_dask.training.faces import Chips
 from citp_dask.training.forests import augmented, spread
 from citp_dask.training.people import TrainingSet
@@ -56,12 +58,14 @@ def describe_pairs(
 
         def create(name: str, example: np.ndarray) -> zarr.Array:
             shape = (len(pairs), 1 + copies, 2, *example.shape[1:])
-            array = create_array(group, name, shape, np.float16, DIMENSIONS, CHUNK_PAIRS)
             # float16 has a narrow range, and a power of two moves values into it with no loss.
-            return array.update_attributes({"exponent": int(np.frexp(abs(example).max())[1])})
+            exponent = int(np.frexp(abs(example).max())[1])
+            return create_array(
+                group, name, shape, np.float16, DIMENSIONS, CHUNK_PAIRS, exponent=exponent
+            )
 
         arrays = [
-            [create(f"channel_{i}_{j}", example) for j, example in enumerate(own)]
+            map_requests(group, create, [f"channel_{i}_{j}" for j in range(len(own))], own)
             for i, own in enumerate(examples)
         ]
         common = shared, job.constant("description-arrays", tuple(arrays)), seed
@@ -75,7 +79,7 @@ def describe_pairs(
 
     group = work.stage(stage, build)
     names: Any = group.attrs["channels"]
-    return [[Channel(open_array(group, name)) for name in own] for own in names]
+    return [list(map(Channel, open_arrays(group, own))) for own in names]
 
 
 def _examples(descriptors: list[Descriptor], chips: Chips) -> list[list[np.ndarray]]:
@@ -97,7 +101,8 @@ def _describe(
         ]
         for copy, s in np.ndindex(copies, 2)
     }
-    for descriptor, own in zip(descriptors, arrays, strict=True):
+
+    def chunks_of(descriptor: Descriptor, own: Sequence[zarr.Array]) -> list[np.ndarray]:
         chunks = [np.empty((len(chips), *array.shape[1:]), np.float16) for array in own]
         for (copy, s), faces in batches.items():
             channels = describe(descriptor, faces, SIDES[s])
@@ -108,5 +113,8 @@ def _describe(
                 if abs(scaled).max() > FLOAT16_MAX:
                     raise uneven(descriptor)
                 chunk[:, copy, s] = scaled
-        for array, chunk in zip(own, chunks, strict=True):
-            write_rows(array, first, chunk)
+        return chunks
+
+    # Lazily, so that one descriptor's chunks are on their way while the next one's are computed.
+    chunks = chain.from_iterable(map(chunks_of, descriptors, arrays))
+    map_requests(arrays[0][0], write_rows, chain(*arrays), repeat(first), chunks)

@@ -15,6 +15,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import compress
 from typing import Any
 
 import zarr
@@ -24,7 +25,8 @@ from pydantic import BaseModel
 from citp_dask.cluster.job import Job
 from citp_dask.errors import InputError
 from citp_dask.inputs.files import is_folder
-from citp_dask.storage.arrays import DamagedStoreError, open_array, read_rows
+from citp_dask.storage.arrays import DamagedStoreError, open_arrays, read_rows
+from citp_dask.storage.buckets import map_requests
 from citp_dask.storage.deleting import delete_file, delete_group, delete_if_bare
 from citp_dask.storage.outputs import check_creatable
 from citp_dask.storage.stores import (
@@ -87,7 +89,8 @@ class WorkStore:
             delete_group(url)
             group = open_group(url, "a")
             build(group)
-            arrays = sorted(filter(group.__contains__, names_in(url) - {"zarr.json"}))
+            names = sorted(names_in(url) - {"zarr.json"})
+            arrays = list(compress(names, map_requests(group, group.__contains__, names)))
             facts = marks(name.split("-")[0], VERSION) | {"arrays": arrays}
             checksum = _checksum(group, dict(group.attrs) | facts)
             mark(group, name.split("-")[0], VERSION, arrays=arrays, checksum=checksum)
@@ -110,7 +113,7 @@ class WorkStore:
         if not isinstance(names, list) or stated != _checksum(group, attributes):
             raise DamagedStoreError(f"{group.store_path} is damaged: its metadata has changed")
         runs = []
-        for array in (open_array(group, name) for name in names):
+        for array in open_arrays(group, names):
             chunk_bytes = max(array.nbytes // max(array.nchunks, 1), 1)
             rows = array.chunks[0] * max(CHECK_BYTES // chunk_bytes, 1)
             runs += [(array, start, start + rows) for start in range(0, array.shape[0], rows)]
@@ -175,7 +178,7 @@ def _stages(url: str) -> list[str]:
 
 def _checksum(group: zarr.Group, attributes: dict[str, Any]) -> str:
     """Of a stage's attributes and its arrays' metadata. The chunks have checksums of their own."""
-    arrays = [open_array(group, str(name)) for name in attributes["arrays"]]
+    arrays = open_arrays(group, map(str, attributes["arrays"]))
     facts = [(one.shape, one.chunks, str(one.dtype), dict(one.attrs)) for one in arrays]
     return hashlib.sha256(json.dumps([attributes, facts], sort_keys=True).encode()).hexdigest()
 

@@ -14,7 +14,7 @@ class Server:
     """Each function in `faults` answers one conditional put, given a function that performs it."""
 
     def __init__(self):
-        self.faults, self.conditional_puts = [], 0
+        self.faults, self.conditional_puts, self.requests = [], 0, []
         self._app, self._lock = create_backend_app("s3"), threading.Lock()
 
     def __call__(self, environ, start_response):
@@ -22,6 +22,7 @@ class Server:
             with self._lock:  # Moto's check of a condition and its write are not one step.
                 return Response.from_app(self._app, environ, buffered=True)
 
+        self.requests.append((environ["REQUEST_METHOD"], environ["PATH_INFO"]))
         conditions = {"HTTP_IF_MATCH", "HTTP_IF_NONE_MATCH"} & environ.keys()
         is_commit = bool(conditions) and environ["REQUEST_METHOD"] == "PUT"
         self.conditional_puts += is_commit

@@ -6,7 +6,7 @@ import uuid
 import pytest
 from s3fs import S3FileSystem
 
-from citp_dask import CitpError, Gallery
+from citp_dask import CitpError, Gallery, Model
 from citp_dask.gallery.store import tables, transactions
 from citp_dask.storage.outputs import write_page
 from citp_dask.storage.stores import open_group
@@ -133,3 +133,18 @@ def test_no_credentials_is_one_message(bucket, model_store, pairs, tmp_path, mon
     ]:
         (line,) = citp(*arguments, status=2).stderr.splitlines()
         assert f"no credentials for {bucket}" in line
+
+
+def test_an_array_costs_two_requests_to_write_and_two_to_read(server, bucket, model):
+    """Each request is a round trip, and a training writes and reads some sixty small arrays."""
+
+    def methods_for_an_array():
+        found = [method for method, path in server.requests if "/cohort" in path]
+        server.requests.clear()
+        return found
+
+    server.requests.clear()
+    model.save(f"{bucket}/model.zarr")
+    assert methods_for_an_array() == ["PUT", "PUT"]
+    assert Model.load(f"{bucket}/model.zarr").identity == model.identity
+    assert methods_for_an_array() == ["GET", "GET"]
