@@ -5,6 +5,7 @@
 query   One search of a million generated templates, and its memory, beside faiss IndexFlatIP.
 filters CPU time of filtered searches of that gallery, open and as commands, beside unfiltered ones.
 case    CPU time of unsolved sketches, a logged search and erasures, in a copy of that gallery.
+widget  CPU time of a change in the widget on 10,000 people and on that gallery, and of its report.
 tree    Encoding a photo's pixels through a tree, beside 256 faiss k-means centres.
 enroll  CPU time per photo from the list's files, beside dlib. PYTHON runs gallery_dlib.py:
             micromamba create -p ./dlib -c conda-forge python pip "dlib=*=cpu*"
@@ -20,6 +21,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THRE
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # Dask then starts one thread too
 
 import argparse
+import itertools
 import json
 import random
 import resource
@@ -215,6 +217,32 @@ def case(model, pairs, options):
             print(f"  erasing {label}, whole command {cpu_seconds() - start:.1f} s")
 
 
+def widget(model, pairs, options):
+    def changes(shown, points):
+        def drag():
+            shown.landmarks = points + next(steps) % 2
+
+        def paint():
+            stroke = {"points": points[:2] - [0, next(steps) % 2], "radius": np.ptp(points) / 20}
+            shown.strokes = [stroke | {"points": stroke["points"].tolist()}]
+
+        return race(drag, rounds=9, clock=cpu_seconds) + race(paint, rounds=9, clock=cpu_seconds)
+
+    sketch, steps = pairs[0].sketch, itertools.count()
+    points = model.face(sketch).landmarks.astype(float)
+    for size in dict.fromkeys([10_000, options.size]):
+        gallery = generated_gallery(options.work, model, size)
+        print(f"widget: {size:,} generated people, in CPU time")
+        for name, style in ("no style", None), ("ten style pairs", pairs[1:11]):
+            shown = gallery.widget(sketch, style=style)
+            drag, paint = changes(shown, points)
+            print(f"  {name:16} a point {drag * 1e3:.0f} ms, a stroke {paint * 1e3:.0f} ms")
+        (report,) = race(
+            partial(shown.write_report, options.work / "report.html"), rounds=3, clock=cpu_seconds
+        )
+        print(f"  the report, without maps as there are no source photos: {report * 1e3:.0f} ms")
+
+
 def tree(model, pairs, _options):
     import faiss
 
@@ -271,7 +299,7 @@ def start(model, pairs, options):
         print(f"start: {name} {seconds:.2f} s, imports {peer:.2f} s; {seconds / peer:.2f} times")
 
 
-ROWS = {row.__name__: row for row in (query, filters, case, tree, enroll, start)}
+ROWS = {row.__name__: row for row in (query, filters, case, widget, tree, enroll, start)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(

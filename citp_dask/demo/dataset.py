@@ -11,9 +11,8 @@ from PIL.PngImagePlugin import PngInfo
 
 from citp_dask.demo.drawing import draw_photo, draw_sketch
 from citp_dask.demo.people import impression, invent_person
+from citp_dask.inputs.lists import COORDINATES
 from citp_dask.storage.outputs import open_output
-
-_POINTS = [f"{point}_{axis}" for point in ("left_eye", "right_eye", "mouth") for axis in "xy"]
 
 
 class DemoData(NamedTuple):
@@ -49,18 +48,26 @@ def write_dataset(
     return DemoData(root / "train.csv", root / "test.csv")
 
 
+def write_picture(
+    root: Path, path: str, side: str, pixels: np.ndarray, landmarks: np.ndarray
+) -> dict[str, object]:
+    """Write the image with the mark of a synthetic one, and return its cells for a list."""
+    mark = PngInfo()
+    mark.add_text("citp-synthetic", "An invented face, drawn by citp-dask")
+    with open_output(root / path) as file:
+        Image.fromarray(pixels).save(file, "PNG", pnginfo=mark, compress_level=0)
+    columns = [f"{side}_{name}" for name in COORDINATES]
+    return {side: path, **dict(zip(columns, landmarks.flat, strict=True))}
+
+
 def _write_pair(
     root: Path, subject: str, artist_error: float, rng: np.random.Generator
 ) -> dict[str, object]:
     person = invent_person(rng)
     paths = {"photo": f"photos/{subject}.png", "sketch": f"sketches/{subject}.png"}
     row: dict[str, object] = {"subject": subject, **paths, "sex": person.sex, "age": person.age}
-    mark = PngInfo()
-    mark.add_text("citp-synthetic", "An invented face, drawn by citp-dask")
     photo = draw_photo(person, rng)
     sketch = draw_sketch(impression(person, artist_error, rng), rng)
-    for side, (pixels, landmarks) in [("photo", photo), ("sketch", sketch)]:
-        with open_output(root / paths[side]) as file:
-            Image.fromarray(pixels).save(file, "PNG", pnginfo=mark, compress_level=0)
-        row.update(zip([f"{side}_{name}" for name in _POINTS], landmarks.flat, strict=True))
+    for side, drawn in [("photo", photo), ("sketch", sketch)]:
+        row |= write_picture(root, paths[side], side, *drawn)
     return row

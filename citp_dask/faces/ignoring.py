@@ -41,29 +41,39 @@ def ignoring(face: Face, mask: np.ndarray) -> Face:
     return replace(face, chip=np.rint(chip).clip(0, 255).astype(np.uint8), ignored=mask)
 
 
-def _painted(ref: ImageRef, face: Face) -> np.ndarray:
+def read_paint(ref: ImageRef, sketch_size: tuple[int, int]) -> tuple[np.ndarray, bool]:
+    """Which pixels of a mask are painted, and whether that was told from black and white alone."""
     data = read_image(ref)
     try:
         paint, is_white = _paint(Picture(data))
     except ImageError as error:
         raise ImageError(f"the mask {ref.path}: {error}") from error
-    size, (width, height) = np.array(paint.shape[::-1]), face.source_size
+    size, (width, height) = paint.shape[::-1], sketch_size
     if abs(size[0] * height / (size[1] * width) - 1) > 0.03:
         raise ImageError(
             f"the mask {ref.path} is {size[0]} x {size[1]} pixels, and must have the shape of the "
             f"sketch, which is {width} x {height}."
         )
-    across, down = size / (width, height)
-    scaling = [[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]]
+    return paint, is_white
+
+
+def to_mask(face: Face, size: tuple[int, int]) -> np.ndarray:
+    """The transform (3, 3) from the chip to a mask of this width and height."""
+    across, down = np.divide(size, face.source_size)
+    return [[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]] @ face.to_source
+
+
+def _painted(ref: ImageRef, face: Face) -> np.ndarray:
+    paint, is_white = read_paint(ref, face.source_size)
     mask = cv2.warpPerspective(
         paint.astype(np.uint8) * 255,
-        scaling @ face.to_source,
+        to_mask(face, paint.shape[::-1]),
         CHIP_SHAPE[::-1],
         flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REPLICATE,
     )
     if not np.vdot(mask, visibility.head(face.points, rim=True)):
-        raise ImageError(f"the mask {ref.path} covers nothing of the head. {_HOW}")
+        raise ImageError(f"the mask {ref.path} covers nothing of the head.{f' {_HOW}' * is_white}")
     # Black paint on a white page would leave out just what the witness saw.
     if is_white and paint[[0, 0, -1, -1], [0, -1, 0, -1]].all() and _is_on_paper(mask, face):
         raise ImageError(f"the mask {ref.path} seems to be black paint on white. {_HOW}")
@@ -71,7 +81,6 @@ def _painted(ref: ImageRef, face: Face) -> np.ndarray:
 
 
 def _paint(picture: Picture) -> tuple[np.ndarray, bool]:
-    """Which pixels are painted, and whether that was told from black and white alone."""
     if (opacity := picture.opacity()) is not None:
         return opacity > 32, False
     pixels = picture.pixels("RGB")[0]

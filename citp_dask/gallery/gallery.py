@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 
     from citp_dask.gallery.frames import SearchResult
     from citp_dask.gallery.sources import Listing
+    from citp_dask.gallery.widget import SearchWidget
     from citp_dask.inputs.tables import ColumnNames
 
 
@@ -289,14 +290,35 @@ class Gallery:
 
     def write_report(self, searches: Sequence[Search], path: Location) -> None:
         """Write one self-contained HTML page for the case file."""
-        from citp_dask.gallery.report import report_page
+        from citp_dask.gallery.report import albums_of, report_page
 
         sketches = [
             path for s in searches for probe in s.probes.values() for path in probe.given.paths
         ]
         photos = [one.record.image.path for each in searches for one in each.candidates]
         check_outputs([path], [*sketches, *photos, *filter(None, [self.log])])
-        write_page(path, report_page(searches, self.model))
+        albums = self._revisions.read(lambda now: albums_of(now, searches))
+        write_page(path, report_page(searches, self.model, albums))
+
+    def widget(
+        self,
+        sketch: Sketches,
+        top: int = 10,
+        *,
+        style: Any = None,
+        ignore: Any = (),
+        **options: Any,
+    ) -> SearchWidget:
+        """For a notebook: one sketch with points to drag and a brush, above its ranking.
+
+        The arguments are those of `rank`. It needs the extra `notebooks`.
+        """
+        from citp_dask.gallery.widget import SearchWidget
+
+        probes = read_probes(sketch, style, ignore)
+        if len(probes) != 1:
+            raise InputError(f"The widget shows one sketch, and was given {len(probes):,}.")
+        return SearchWidget(self, probes[0], {"top": top, **options})
 
     def photos(self) -> pd.DataFrame:
         """A row for each enrolled photo: subject, path and metadata."""

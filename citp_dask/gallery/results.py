@@ -102,7 +102,7 @@ class Coverage:
     filtered_out: int
     failed_to_enroll: int
     filters: list[str]
-    warnings: list[str]  # They are logged as well.
+    warnings: list[str]  # as they were logged, less the cells that they quoted
     gallery: str
     gallery_id: str
     gallery_revision: int

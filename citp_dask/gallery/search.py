@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from citp_dask.gallery.filters.conditions import Doubt
 from citp_dask.gallery.filters.selection import Filters
 from citp_dask.gallery.log import log_searches
 from citp_dask.gallery.recent import Since
@@ -32,12 +33,16 @@ def search(
 ) -> list[Search]:
     """Every search of a gallery ends here, and so in its log. `unusable` are sketches' faults."""
     n_people, person = revision.people
-    hidden, searched, warnings = filters.select(revision)
+    hidden, searched, doubts = filters.select(revision)
     recent = since.select(revision, hidden, searched) if since else None
     hidden = recent.hidden if recent else hidden
-    warnings += [f"Not searched: {fault}" for fault in unusable]
-    for warning in warnings:
-        logger.warning("%s", warning)
+    doubts += [Doubt(f"Not searched: {fault}") for fault in unusable]
+    for doubt in doubts:
+        logger.warning("%s", doubt)
+    warnings = [doubt.text for doubt in doubts]
+    warnings += dict.fromkeys(
+        w for query in queries for one in query.values() for w in one.warnings
+    )
     coverage = Coverage(
         searched=searched,
         filtered_out=n_people - searched,

@@ -25,9 +25,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 T = TypeVar("T")
-_COORDINATES = [f"{part}_{axis}" for part in ("left_eye", "right_eye", "mouth") for axis in "xy"]
-_NOT_METADATA = {"", "subject", *SIDES, *_COORDINATES} | {
-    f"{side}_{name}" for side in SIDES for name in (*_COORDINATES, "face")
+COORDINATES = [f"{part}_{axis}" for part in ("left_eye", "right_eye", "mouth") for axis in "xy"]
+_NOT_METADATA = {"", "subject", *SIDES, *COORDINATES} | {
+    f"{side}_{name}" for side in SIDES for name in (*COORDINATES, "face")
 }
 _LIST_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", *WORKBOOK_SUFFIXES)
 _ROUNDED_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d\d")
@@ -188,10 +188,10 @@ def _subject(cell: str) -> str:
 def _image_reader(table: ListTable, side: str, alone: bool) -> Callable[[list[str]], ImageRef]:
     """Return what reads one side's image from a row. With one side, x and y need no prefix."""
     position = {name: i for i, name in enumerate(table.columns)}
-    bare = not position.keys().isdisjoint(_COORDINATES)
+    bare = not position.keys().isdisjoint(COORDINATES)
     if bare and not alone:
         raise InputError(f"{table.name}: start each landmark column with photo_ or sketch_.")
-    names = _COORDINATES if bare else [f"{side}_{name}" for name in _COORDINATES]
+    names = COORDINATES if bare else [f"{side}_{name}" for name in COORDINATES]
     coordinates = [position[name] for name in names if name in position]
     if 0 < len(coordinates) < len(names):
         missing = ", ".join(name for name in names if name not in position)

@@ -38,9 +38,8 @@ class Style:
 
     @property
     def paths(self) -> list[str]:
-        return [
-            ref.path for example in self.examples for ref in example[:2] if ref and not ref.data
-        ]
+        refs = [ref for example in self.examples for ref in example[:2] if ref and not ref.data]
+        return [ref.path for ref in refs] + [self.source] * bool(self.source)
 
 
 @dataclass(frozen=True, init=False)

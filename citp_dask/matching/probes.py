@@ -32,16 +32,28 @@ class EncodedProbe:
     fingerprint: np.void
     ignored: list[dict[str, str]]  # each "region", or "mask" with its "sha256"
     style: dict[str, Any] | None = None  # its "source", and how many "sketches" and "pairs" counted
+    warnings: tuple[str, ...] = ()  # They have been logged.
 
     def to_dict(self) -> dict[str, Any]:
-        image = self.given.image
-        found = {"path": image.path, "face": image.face, "sha256": self.face.sha256}
-        return found | {"style": self.style, "ignored": self.ignored}
+        image, face = self.given.image, self.face
+        is_aligned = not np.isnan(face.landmarks).any()
+        return {
+            "path": image.path,
+            "face": image.face,
+            "sha256": face.sha256,
+            "landmarks": _listed(face.landmarks) if is_aligned else None,
+            "landmarks_by_hand": is_aligned and image.landmarks is not None,
+            "corners": None if face.corners is None else _listed(face.corners),
+            "corners_by_hand": image.corners is not None,
+            "style": self.style,
+            "ignored": self.ignored,
+        }
 
 
 class _Aligned(NamedTuple):
     faces: list[Face]  # of the sketches
     templates: StyleTemplates
+    warnings: tuple[str, ...]
 
 
 def encode_probes(
@@ -69,7 +81,7 @@ def style_templates(
     """The style's templates. What a probe ignores is ignored in these sketches too."""
     if model.identity not in style.aligned:
         style.aligned[model.identity] = _align(model, style)
-    faces, templates = style.aligned[model.identity]
+    faces, templates, _ = style.aligned[model.identity]
     if ignored is None:
         return templates
     return templates._replace(
@@ -99,7 +111,8 @@ def _restyled(model: Model, probe: EncodedProbe, person: list[EncodedProbe]) -> 
     )
     counts = {"sketches": len(others.sketches), "pairs": int(others.photos.any(axis=1).sum())}
     template = others.removed_from(probe.template, model.classifier)
-    return replace(probe, template=template, style={"source": style.source, **counts})
+    used, warnings = {"source": style.source, **counts}, style.aligned[model.identity].warnings
+    return replace(probe, template=template, style=used, warnings=warnings)
 
 
 def _align(model: Model, style: Style) -> _Aligned:
@@ -107,8 +120,10 @@ def _align(model: Model, style: Style) -> _Aligned:
     sketches = model.encode([example.sketch for example in style.examples], "sketch")
     refs = [example.photo for example in style.examples if example.photo]
     photos = dict(zip(refs, model.encode(refs, "photo"), strict=True))
+    warnings: tuple[str, ...] = ()
     if faults := [str(e) for e in [*sketches, *photos.values()] if isinstance(e, ImageError)]:
-        logger.warning("Images left out of the style: %d.\n%s", len(faults), listing(faults, 5))
+        warnings = (f"Images left out of the style: {len(faults)}.\n{listing(faults, 5)}",)
+        logger.warning("%s", *warnings)
     usable = [
         (example, found)
         for example, found in zip(style.examples, sketches, strict=True)
@@ -126,4 +141,8 @@ def _align(model: Model, style: Style) -> _Aligned:
         prints[originals],
         np.array([example.subject for example in examples], object),
     )
-    return _Aligned([each.face for each in found], templates)
+    return _Aligned([each.face for each in found], templates, warnings)
+
+
+def _listed(points: np.ndarray) -> list[list[float]]:
+    return points.astype(float).round(2).tolist()

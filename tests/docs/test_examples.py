@@ -40,7 +40,10 @@ def test_the_guide_leads_from_folders_to_the_right_person(tmp_path):
             image.rename(folder / image.name)
     shutil.copy(tmp_path / "test/sketch/test-0003.png", tmp_path / "witness.png")
 
-    assert "1  test-0003" in run("sh", script("docs/guide.md", "sh"), tmp_path)
+    printed = run("sh", script("docs/guide.md", "sh"), tmp_path)
+    assert "1  test-0003" in printed
+    assert printed.count("1  P130") == 2 and "P130" in (tmp_path / "26-0142.html").read_text()
+    assert len((tmp_path / "searches.jsonl").read_text().splitlines()) == 1 + 1 + 3
     assert "test-0003" in (tmp_path / "case.html").read_text()
     assert (tmp_path / "pairs.png").exists() and (tmp_path / "evaluation.html").exists()
     assert "test-0003" in run("python", script("docs/guide.md", "python"), tmp_path)

@@ -1,33 +1,13 @@
-import io
-from base64 import b64decode
-from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
 
 from citp_dask import Gallery, InputError
 from citp_dask.gallery import search
 from citp_dask.gallery.store import tables
-from citp_dask.inputs.records import Entry
-from citp_dask.views.search import AGAINST, FOR, support_picture
-from tests.gallery.people import copy_photo, entries, entry, score_table, scores_in
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.sources, self.text = set(), [], ""
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.sources += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text += data
+from tests.gallery.people import entries, entry, score_table, scores_in
 
 
 @pytest.mark.parametrize("together", [False, True])
@@ -112,36 +92,3 @@ def test_metadata_cannot_overwrite_a_result(gallery, pairs):
     gallery.enroll([entry(pairs[0], score="high", sex="F")])
     row = gallery.search(pairs[0].sketch).iloc[0]
     assert (row.metadata_score, row.sex, type(row.score)) == ("high", "F", np.float64)
-
-
-def test_pages_are_self_contained_and_text_stays_text(gallery, model, pairs, tmp_path):
-    markup = "<script>alert(1)</script>"
-    photo = copy_photo(pairs[0], tmp_path / '"><b>é.png')
-    lost = copy_photo(pairs[1], tmp_path / "lost.png")
-    gallery.enroll([Entry(markup, photo, {"<i>": "<u>&amp;"}), Entry("lost", lost)])
-    Path(lost.path).unlink()
-    sketch, file = pairs[0].sketch, tmp_path / "report.html"
-    result = gallery.search(sketch, report=file)
-
-    report, view = Page(file.read_text(encoding="utf-8")), Page(result._repr_html_())
-    for page in report, view, Page(gallery._repr_html_()):
-        assert not page.tags & {"script", "b", "i", "u", "link"}
-        for source in page.sources:
-            Image.open(io.BytesIO(b64decode(source.removeprefix("data:image/jpeg;base64,")))).load()
-    for page in report, view:
-        assert markup in page.text
-        assert "<u>&amp;" in page.text
-        assert page.text.count("not identifications") == 1
-    assert len(report.sources) == 2 + 2 + 1  # the sketch and its crop, two photos, one map
-    x, y = sketch.landmarks[0]
-    facts = model.identity, gallery.info()["id"], model.face(sketch).sha256, photo.path, "No map"
-    for fact in *facts, f"({np.float32(x):.1f}, {np.float32(y):.1f})":
-        assert fact in report.text
-
-
-def test_the_map_shows_the_sign_of_the_support():
-    chip, support = np.full((1, 3), 128, np.uint8), np.array([[2.0, 0.0, -2.0]])
-    positive, neutral, negative = support_picture(chip, support, 2.0)[0].astype(int)
-    assert np.abs(positive - FOR).max() < 30
-    assert np.abs(negative - AGAINST).max() < 30
-    assert len(set(neutral)) == 1

@@ -10,7 +10,7 @@ import numpy as np
 
 from citp_dask.errors import InputError
 from citp_dask.gallery.filters.columns import Column, find_column, kept, named_column
-from citp_dask.gallery.filters.conditions import Outcome, as_values, dates_of, unreadable
+from citp_dask.gallery.filters.conditions import Doubt, Outcome, as_values, dates_of, unreadable
 from citp_dask.gallery.filters.dates import YEAR, DateOrder, ambiguity, order_in, read_dates
 from citp_dask.gallery.filters.numbers import Notation
 from citp_dask.gallery.filters.spans import Span
@@ -70,7 +70,8 @@ class Age:
             fits |= (first <= latest) & (last >= earliest)
             known |= ~np.isnan(first)
         if not fits.any():
-            warnings = [*warnings, f"No known age fits {self.text}, so only unknown ones pass."]
+            text = f"No known age fits {self.text}, so only unknown ones pass."
+            warnings = [*warnings, Doubt(text)]
         return Outcome(fits | ~known, list(warnings))
 
     def _ages(self) -> tuple[float, float]:
@@ -111,9 +112,9 @@ class Age:
 
 def _births(
     born: Column | None, age: Column | None, taken: Column | None, order: DateOrder | None
-) -> tuple[list[Births], list[str]]:
+) -> tuple[list[Births], list[Doubt]]:
     """When each photo's person was born, by each source that the gallery has, and the warnings."""
-    births, warnings = list[Births](), list[str]()
+    births, warnings = list[Births](), list[Doubt]()
     if born:
         births.append(_by_photo(dates_of(born, order, warnings).hull("day"), born.days.codes))
     if age and taken:
@@ -130,10 +131,11 @@ def _births(
             first[agree] = last[agree] = np.nan
         births.append((first, last))
     elif age:
-        warnings.append(
+        text = (
             f"The column {age.name} is not used, as no column is known to date it. Name one with "
             "--age-date-column."
         )
+        warnings.append(Doubt(text))
     return births, warnings
 
 

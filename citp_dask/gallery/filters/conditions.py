@@ -21,9 +21,19 @@ _CONDITION = re.compile(r"\s*(.+?)\s*(!=|<>|>=|<=|=>|=<|==|=|<|>)\s*(\S.*?)\s*",
 _RANGE = re.compile(r"^[<>]|\.\.")
 
 
+class Doubt(NamedTuple):
+    """A warning. Its `examples` quote cells of anybody's records, so they are never filed."""
+
+    text: str
+    examples: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.examples}".rstrip()
+
+
 class Outcome(NamedTuple):
     passes: np.ndarray  # bool (photo,): not known not to fit
-    warnings: list[str]
+    warnings: list[Doubt]
     hint: str = ""  # If no known value fits: what the column holds.
 
 
@@ -38,7 +48,7 @@ class Condition:
 
     def apply(self, photos: Table, order: DateOrder | None) -> Outcome:
         """The values are dates or numbers if they can be read so, and otherwise words."""
-        column, warnings = named_column(photos, self.column), list[str]()
+        column, warnings = named_column(photos, self.column), list[Doubt]()
         values = [value.strip().lower() for value in self.values]
         if all(_is_date(value, column) for value in values):
             verdicts, codes = self._by_date(values, column, order, warnings), column.days.codes
@@ -48,14 +58,15 @@ class Condition:
         if not (verdicts == FITS).any():
             shown = ", ".join(repr(cell[:40]) for cell in column.sample[:6] or [""])
             hint = f"The column {column.name} has values such as {shown}."
-            warnings = [
+            text = (
                 f"No known value fits the filter {self.text}, so only records with an unknown one "
-                f"pass. {hint}"
-            ]
+                "pass."
+            )
+            warnings = [Doubt(text, hint)]
         return Outcome((verdicts != UNFIT).take(codes), warnings, hint)
 
     def _by_date(
-        self, values: list[str], column: Column, order: DateOrder | None, warnings: list[str]
+        self, values: list[str], column: Column, order: DateOrder | None, warnings: list[Doubt]
     ) -> np.ndarray:
         readings = dates_of(column, order, warnings)
         proven, either = order_in(values)
@@ -63,13 +74,13 @@ class Condition:
         if either and len(orders) != 1:
             raise ambiguity(f"The filter {self.text}", either)
         if either and not (proven or order):
-            warnings.append(f"{either} is read {orders[0]}, like the column {column.name}.")
+            warnings.append(Doubt(f"{either} is read {orders[0]}, like the column {column.name}."))
         wanted = [span for value in values for span in read_dates(value, orders) if span]
         if not wanted:
             raise self._unreadable()
         return readings.verdicts(wanted, self.negated)
 
-    def _by_value(self, values: list[str], column: Column, warnings: list[str]) -> np.ndarray:
+    def _by_value(self, values: list[str], column: Column, warnings: list[Doubt]) -> np.ndarray:
         words = [value for value in values if not _is_number(value)]
         if any(map(_RANGE.search, words)) or not all(map(items_of, words)):
             raise self._unreadable()
@@ -85,7 +96,7 @@ class Condition:
                 raise self._unreadable()
         return np.min(parts, axis=0) if self.negated else np.max(parts, axis=0)
 
-    def _by_number(self, values: list[str], column: Column, warnings: list[str]) -> np.ndarray:
+    def _by_number(self, values: list[str], column: Column, warnings: list[Doubt]) -> np.ndarray:
         def read(notation: Notation) -> list[Span]:
             return [span for value in values for span in notation.read(value) if span]
 
@@ -128,24 +139,26 @@ def as_values(value: Any) -> list[str]:
     return [str(one) for one in (value if several else [value]) if one is not None]
 
 
-def dates_of(column: Column, order: DateOrder | None, warnings: list[str]) -> Readings:
+def dates_of(column: Column, order: DateOrder | None, warnings: list[Doubt]) -> Readings:
     """A column's dates. What is doubtful about them is added to `warnings`."""
     readings, proven, either = column.dates(order)
     if either and len(proven) > 1:
-        warnings.append(
+        text = (
             f"The column {column.name} has dates with the day first and with the month first. One "
-            f"such as {either} passes if either reading fits."
+            "that could be either passes if either reading fits."
         )
+        warnings.append(Doubt(text, f"An example is {either}."))
     warnings += unreadable(column, readings, "a date")
     return readings
 
 
-def unreadable(column: Column, readings: Readings, kind: str) -> list[str]:
+def unreadable(column: Column, readings: Readings, kind: str) -> list[Doubt]:
     if not (cells := readings.unreadable):
         return []
     shown = ", ".join(repr(cell[:40]) for cell in cells[:3])
     more = f" and {len(cells) - 3:,} more" * (len(cells) > 3)
-    return [f"In the column {column.name}, what is not {kind} counts as unknown: {shown}{more}."]
+    text = f"In the column {column.name}, what is not {kind} counts as unknown."
+    return [Doubt(text, f"That is {shown}{more}.")]
 
 
 def _from_value(column: str, value: Any) -> Condition:

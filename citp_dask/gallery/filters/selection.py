@@ -8,7 +8,7 @@ import numpy as np
 from citp_dask.errors import InputError
 from citp_dask.gallery.filters.ages import AGE_DATE_COLUMNS, BIRTH_COLUMNS, Age
 from citp_dask.gallery.filters.columns import find_column
-from citp_dask.gallery.filters.conditions import Condition, Where, parse_conditions
+from citp_dask.gallery.filters.conditions import Condition, Doubt, Where, parse_conditions
 from citp_dask.gallery.filters.dates import ORDERS, DateOrder
 from citp_dask.gallery.store.tables import Revision, Table
 from citp_dask.inputs.tables import column_name
@@ -17,7 +17,7 @@ from citp_dask.inputs.tables import column_name
 class Selection(NamedTuple):
     hidden: np.ndarray  # the rows of the photos that are not to be ranked
     searched: int  # the people who have another
-    warnings: list[str]
+    warnings: list[Doubt]
 
 
 @dataclass(frozen=True)
@@ -76,14 +76,16 @@ class Filters:
             warnings += self._recorded_age(photos)
         else:
             nobody = f"The filters leave nobody to search: {'; '.join(self.texts)}."
-            warnings = [" ".join([nobody, *(one.hint for one in outcomes if one.hint)])]
+            warnings = [Doubt(nobody, " ".join(one.hint for one in outcomes if one.hint))]
         return Selection(np.flatnonzero(~shown), searched, list(dict.fromkeys(warnings)))
 
-    def _recorded_age(self, photos: Table) -> list[str]:
+    def _recorded_age(self, photos: Table) -> list[Doubt]:
         dated = find_column(photos, BIRTH_COLUMNS + AGE_DATE_COLUMNS)
         return [
-            f"The filter {one.text} is on the age that was recorded, however long ago. For the age "
-            "at the offence, give --age and --age-on (age= in Python)."
+            Doubt(
+                f"The filter {one.text} is on the age that was recorded, however long ago. For the "
+                "age at the offence, give --age and --age-on (age= in Python)."
+            )
             for one in self.on_people
             if dated and isinstance(one, Condition) and column_name(one.column) == "age"
         ]

@@ -2,6 +2,7 @@
 
 import html
 import json
+import re
 import shutil
 
 import pytest
@@ -105,11 +106,29 @@ def test_a_filter_that_leaves_nobody_says_just_that(booked, pairs, tmp_path):
 def test_every_warning_is_in_the_result_and_its_report(booked, pairs, tmp_path, caplog):
     where = ["age=30", "marks=ear<b>piercing"]
     result = booked.search(pairs[0].sketch, where=where, report=tmp_path / "r.html")
-    assert result.searches[0].to_dict()["warnings"] == caplog.messages
-    assert len(caplog.messages) == 3  # a vague age, no such mark, and age at the offence
+    warnings = result.searches[0].to_dict()["warnings"]
+    assert len(warnings) == 3  # a vague age, no such mark, and age at the offence
+    assert all(map(str.startswith, caplog.messages, warnings)) and len(caplog.messages) == 3
     for page in (tmp_path / "r.html").read_text(), result._repr_html_():
         assert "<b>piercing" not in page
-        assert all(message in html.unescape(page) for message in caplog.messages)
+        assert all(message in html.unescape(page) for message in warnings)
+
+
+@pytest.mark.parametrize(
+    ("where", "cell"),
+    [
+        (["age=30", "glasses=yes", "height>6'"], "about 30"),
+        (["marks=ear"], "MOLE"),
+        (["height<5'"], "6'2"),
+    ],
+)
+def test_cells_that_a_warning_quotes_are_not_filed(booked, pairs, tmp_path, caplog, where, cell):
+    options = {"where": where, "photo_where": "view=front", "report": tmp_path / "r.html"}
+    [search] = booked.search(pairs[0].sketch, **options).searches
+    assert cell in caplog.text.replace("\\", "")
+    assert search.coverage.warnings
+    page = re.sub('"data:[^"]*', "", html.unescape((tmp_path / "r.html").read_text()))
+    assert cell not in page + str(search.to_dict()).replace("\\", "")
 
 
 def test_an_age_needs_its_day_and_dated_records(booked, pairs):

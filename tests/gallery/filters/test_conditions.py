@@ -95,12 +95,20 @@ def test_dates_in_an_order_that_nothing_settles_are_refused_by_name():
     ("where", "cells", "warning"),
     [
         ("sex=w", ["F", "M"], "No known value fits the filter sex=w"),
-        ("age=30", ["30", "about 30"], "what is not a number counts as unknown: 'about 30'"),
-        ("dob=1996", ["1996-01-01", "spring"], "what is not a date counts as unknown: 'spring'"),
-        ("dob=1996", ["1/2/1996", "13/1/1996", "1/13/1996"], "1/2/1996 passes if either reading"),
+        (
+            "age=30",
+            ["30", "about 30"],
+            "not a number counts as unknown. That is 'about 30'",
+        ),
+        (
+            "dob=1996",
+            ["1996-01-01", "spring"],
+            "not a date counts as unknown. That is 'spring'",
+        ),
+        ("dob=1996", ["1/2/1996", "13/1/1996", "1/13/1996"], "fits. An example is 1/2/1996"),
         ("dob=1/2/1996", ["1/2/1996", "13/1/1996"], "1/2/1996 is read day-first"),
     ],
 )
 def test_what_is_doubtful_is_said(where, cells, warning):
     (said,) = outcome(where, cells).warnings
-    assert warning in said
+    assert warning in str(said)
