@@ -32,7 +32,7 @@ from citp_dask.cluster.job import Job
 from citp_dask.config import ForestSettings
 from citp_dask.storage.arrays import create_array, write_rows
 from citp_dask.storage.stores import open_group
-from citp_dask.trees.growth import grow_forest
+from citp_dask.trees.growth import grow_forest, order_of_work
 from citp_dask.trees.rounding import ArraySamples, Rounding
 
 CHUNK_ROWS = 64_000
@@ -129,8 +129,8 @@ def paper_forests(options):
         start, cpu = time.perf_counter(), client.run_on_scheduler(time.process_time)
         with Job(client) as job:
             drivers = [
-                partial(grow_forest, job, source, ForestSettings(), seed, f"forest {seed}", at_once)
-                for seed, source in enumerate(sources)
+                partial(grow_forest, job, sources[i], ForestSettings(), i, str(i), at_once, share)
+                for i, share in order_of_work([source.shape[1] for source in sources]).items()
             ]
             job.concurrently(drivers, at_once, "grow forests")
         return time.perf_counter() - start, client.run_on_scheduler(time.process_time) - cpu

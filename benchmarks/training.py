@@ -119,6 +119,8 @@ def main():
         show(
             "CITPForest, a tree", np.median(times), f"{information:.4f} nats, {share:.1%} ({runs})"
         )
+        on_threads = [timed(citp.CITPForest(TREES, random_state=s).fit, *sides)[0] for s in SEEDS]
+        show("the same on threads", np.median(on_threads) / TREES)
         print("  worker seconds a tree:", {step: round(s, 3) for step, s in steps.items()})
         show("floor on all rows", floor(sides, fit))
         show("LightGBM, 256 leaves", timed(boosted_tree, *sides)[0])

@@ -31,6 +31,7 @@ from citp_dask.storage.arrays import (
     write_array,
     write_rows,
 )
+from citp_dask.storage.buckets import map_requests
 from citp_dask.training.work import WorkStore, digest
 
 CHUNK_IMAGES = 20
@@ -89,11 +90,13 @@ class Chips:
         """In the order of the flattened index."""
         index, size = self.index.ravel(), self.array.chunks[0]
         pixels = np.empty((len(index), *CHIP_SHAPE), np.float32)
-        for chunk in np.unique(index // size).tolist():
+
+        def read_chunk(chunk: int) -> None:
             mine = index // size == chunk
-            pixels[mine] = read_rows(self.array, chunk * size, (chunk + 1) * size)[
-                index[mine] % size
-            ]
+            rows = read_rows(self.array, chunk * size, (chunk + 1) * size)
+            pixels[mine] = rows[index[mine] % size]
+
+        map_requests(self.array, read_chunk, np.unique(index // size).tolist())
         points = self.points.reshape(-1, *self.points.shape[-2:])
         return list(map(Chip, pixels, points, map(inside, self.outlines.reshape(-1, 4, 2))))
 

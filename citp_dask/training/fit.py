@@ -17,6 +17,7 @@ from citp_dask.descriptors.kinds import unfitted
 from citp_dask.descriptors.protocol import Descriptor
 from citp_dask.descriptors.state import Arrays, from_json, to_json
 from citp_dask.features.patterns import Chip
+from citp_dask.features.sampling import sample_size
 from citp_dask.matching.matcher import Matcher
 from citp_dask.matching.model_format import pack_classifier, unpack_classifier
 from citp_dask.storage.contents import Contents, read_contents, write_contents
@@ -26,6 +27,7 @@ from citp_dask.training.faces import Chips
 from citp_dask.training.forests import spread, train_forest
 from citp_dask.training.people import TrainingSet
 from citp_dask.training.work import WorkStore, digest
+from citp_dask.trees.growth import order_of_work
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,12 @@ def fit_descriptors(work: WorkStore, pairs: TrainingSet, settings: Settings) -> 
     # A few forests keep all workers busy through each other's waits; more only take memory.
     at_once = min(job.capacity()[0], len(wanted)) + (len(wanted) > 1)
 
-    def fit(number: int, descriptor: Descriptor) -> Descriptor:
+    def fit(number: int, share: float) -> Descriptor:
+        descriptor = wanted[number]
         if isinstance(descriptor, Cite):
             pattern = descriptor.pattern
             name = f"pattern {number + 1} (rings {', '.join(map(str, pattern.rings))})"
-            trees = train_forest(work, pairs, pattern, settings, name, at_once)
+            trees = train_forest(work, pairs, pattern, settings, name, at_once, share)
             descriptor = replace(descriptor, trees=trees)
 
         def build(group: zarr.Group) -> None:
@@ -71,9 +74,12 @@ def fit_descriptors(work: WorkStore, pairs: TrainingSet, settings: Settings) -> 
         arrays, attributes = read_contents(stage)
         return descriptor.unpack(from_json(attributes["state"], arrays))
 
-    drivers = [partial(fit, *numbered) for numbered in enumerate(wanted)]
-    forests = any(isinstance(each, Cite) for each in wanted)
-    return job.concurrently(drivers, at_once, "grow forests" if forests else "fit descriptors")
+    widths = [sample_size(each.pattern.rings) if isinstance(each, Cite) else 0 for each in wanted]
+    shares = order_of_work(widths)
+    drivers = [partial(fit, *each) for each in shares.items()]
+    done = job.concurrently(drivers, at_once, "grow forests" if any(widths) else "fit descriptors")
+    fitted = dict(zip(shares, done, strict=True))
+    return [fitted[number] for number in range(len(wanted))]
 
 
 def fit_matchers(

@@ -12,7 +12,8 @@ from citp_dask.descriptors.cite import pack_trees, unpack_trees
 from citp_dask.features.augmentation import augment
 from citp_dask.features.patterns import Chip, sample_pairs
 from citp_dask.features.sampling import sample_size
-from citp_dask.storage.arrays import create_array, open_array, write_rows
+from citp_dask.storage.arrays import create_array, open_arrays, write_rows
+from citp_dask.storage.buckets import map_requests
 from citp_dask.storage.contents import Contents, read_contents, write_contents
 from citp_dask.training.faces import Chips
 from citp_dask.training.people import TrainingSet
@@ -27,7 +28,7 @@ HISTOGRAM_SETTINGS = {"grid", "window"}  # these change no sample and no tree
 
 
 def stored_samples(group: zarr.Group) -> ArraySamples:
-    photo, sketch = (open_array(group, side) for side in SIDES)
+    photo, sketch = open_arrays(group, SIDES)
     return ArraySamples((photo, sketch), (Rounding(), Rounding()))
 
 
@@ -38,6 +39,7 @@ def train_forest(
     settings: Settings,
     name: str,
     at_once: int = 1,
+    share: float = 1.0,
 ) -> list[Tree]:
     """The pattern's trees. A finished forest with more trees or more leaves holds them already."""
     job, forest = work.job, settings.forest
@@ -50,7 +52,7 @@ def train_forest(
             samples = work.stage(f"samples-{samples_key(pairs, pattern, settings)}", write)
         seen = pattern.model_dump_json(exclude=HISTOGRAM_SETTINGS)
         seed = settings.seed << 32 | zlib.crc32(seen.encode())  # each pattern draws differently
-        trees = grow_forest(job, stored_samples(samples), forest, seed, name, at_once)
+        trees = grow_forest(job, stored_samples(samples), forest, seed, name, at_once, share)
         write_contents(group, Contents(pack_trees(trees), {}))
 
     def suffices(stage: str) -> bool:
@@ -74,11 +76,13 @@ def fill_samples(
     n = len(chips)
     pixels = min(limit // n, pattern.shape[0] * pattern.shape[1])
     shape, rows = (n * pixels, sample_size(pattern.rings)), CHUNK_IMAGE_PAIRS * pixels
-    for side in SIDES:
-        array = create_array(group, side, shape, np.int8, ["pair", "feature"], rows)
-        array.attrs.update({"unit": INT8_MAX, "every_chunk_written": True})
-    group.attrs.update({"pattern": pattern.model_dump(mode="json"), "pairs_per_image": pixels})
-    shared = stored_samples(group), pixels, pattern, settings.samples, settings.seed
+    marks = {"unit": INT8_MAX, "every_chunk_written": True}
+    photo, sketch = (
+        create_array(group, side, shape, np.int8, ["pair", "feature"], rows, **marks)
+        for side in SIDES
+    )
+    group.update_attributes({"pattern": pattern.model_dump(mode="json"), "pairs_per_image": pixels})
+    shared = (photo, sketch), pixels, pattern, settings.samples, settings.seed
     job.compute(
         [
             job.task("sample-pairs", _sample, chips[i : i + CHUNK_IMAGE_PAIRS], i, *shared)
@@ -105,13 +109,14 @@ def samples_key(pairs: TrainingSet, pattern: Pattern, settings: Settings) -> str
 def _sample(
     chips: Chips,
     first: int,
-    store: ArraySamples,
+    arrays: tuple[zarr.Array, zarr.Array],
     pixels: int,
     pattern: Pattern,
     settings: SampleSettings,
     seed: int,
 ) -> None:
-    samples = np.empty((2, len(chips), pixels, store.shape[1]), np.int8)
+    width = arrays[0].shape[1]
+    samples = np.empty((2, len(chips), pixels, width), np.int8)
     for number, (photo, sketch) in enumerate(chips.read_pairs(), first):
         if settings.varied and number % 4 >= 2:
             photo, sketch = (
@@ -123,5 +128,4 @@ def _sample(
         chosen = np.sort(rng.choice(len(sides[0]), pixels, replace=False, shuffle=False))
         for side, rows in enumerate(sides):
             samples[side, number - first] = rows.take(chosen, axis=0)
-    for array, rows in zip(store.sides, samples, strict=True):
-        write_rows(array, first * pixels, rows.reshape(-1, store.shape[1]))
+    map_requests(arrays[0], write_rows, arrays, [first * pixels] * 2, samples.reshape(2, -1, width))

@@ -14,8 +14,9 @@ A shard is a share of the wave's nodes. Only splits and replays come back to the
 itself the scheduler piles blocks on one worker, so each block and shard has a home.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from itertools import count
+from collections.abc import Callable, Container, Iterable, Sequence
+from copy import deepcopy
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,20 +50,41 @@ class Plan(NamedTuple):
     requests: Requests
 
 
+class Growth(NamedTuple):
+    """Some of a forest's trees, between two waves."""
+
+    wave: int
+    trees: dict[int, Tree]  # as far as they have come
+    growing: dict[int, GrowingTree]
+    splits: Splits  # found in the last wave, and yet to be made
+    cells: list[Any]  # of each block
+
+    @classmethod
+    def start(cls, forest: Forest, numbers: Iterable[int], n_blocks: int) -> "Growth":
+        growing = {number: GrowingTree(forest.seed, number, forest.width) for number in numbers}
+        return cls(0, {}, growing, _no_splits(forest.width), [{}] * n_blocks)
+
+    def only(self, numbers: Container[int]) -> "Growth":
+        """A copy with these trees alone, whose growing leaves this one as it is."""
+        return self._replace(
+            trees={n: tree for n, tree in self.trees.items() if n in numbers},
+            growing={n: deepcopy(tree) for n, tree in self.growing.items() if n in numbers},
+        )
+
+
 def grow_in_waves(
     job: Job | InPlace,
     forest: Forest,
-    numbers: Iterable[int],
+    growth: Growth,
     starts: list[int],
     rows: Sequence[Any],
-) -> list[Tree]:
-    """The trees with these numbers. `rows` has the blocks, and `starts` each one's first row."""
-    name, settings, seed, width = forest
-    growing = {number: GrowingTree(seed, number, width) for number in numbers}
-    trees: dict[int, Tree] = {}
-    cells: list[Any] = [{}] * len(rows)
-    splits, threads = _no_splits(width), job.capacity()[0]
-    for wave in count(1):
+    last_wave: float = inf,
+) -> Growth:
+    """Go on until the trees are complete. `rows` has the blocks, and `starts` their first rows."""
+    name, settings, threads = forest.name, forest.settings, job.capacity()[0]
+    wave, trees, growing, splits, cells = growth
+    while growing and wave < last_wave:
+        wave += 1
         with job.span(f"wave {wave}"):
             new = {
                 number: tree.add(Splits(*(field[splits.tree == number] for field in splits)))
@@ -84,9 +106,7 @@ def grow_in_waves(
             job.report(TreeProgress(name, number, wave, *state))
             if not len(plan.replay.wanted):
                 del growing[number]
-        if not growing:
-            break
-    return list(trees.values())
+    return Growth(wave, trees, growing, splits, cells)
 
 
 def _plan_tasks(

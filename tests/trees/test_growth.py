@@ -146,8 +146,30 @@ def test_whole_trees_use_every_worker_and_are_seen_to_grow(client):
     leaves = [event.leaves for event in events if event.tree == 2]
     assert leaves[:5] == [1, 1, 2, 4, 8] and leaves[-1] == 16
     tasks = [task for task in stream.data if "read-pairs" not in str(task["key"])]
-    assert [key_split(task["key"]) for task in tasks] == ["grow-trees"] * 2
+    assert [key_split(task["key"]) for task in tasks] == [
+        "grow-trees"
+    ] * 4  # one tree changes hands
     assert len({task["worker"] for task in tasks}) == 2
+
+
+@settings(max_examples=12)
+@given(st.integers(2, 7), st.integers(2, 5), st.sampled_from([2, 5, 16]), st.sampled_from([1, 3]))
+def test_trees_do_not_depend_on_who_grows_them(n_trees, threads, n_leaves, at_once):
+    samples = ArraySamples(tuple(map(zarr.array, coupled_int8(2000))), (Rounding(),) * 2)
+    config = ForestSettings(n_trees=n_trees, n_leaves=n_leaves)
+    with pytest.MonkeyPatch.context() as patch, Job() as job:
+        patch.setattr(growth, "MIN_BLOCK_ROWS", 300)
+        patch.setattr(Job, "capacity", lambda _: (1, 2**40))
+        expected = growth.grow_forest(job, samples, config, 0)
+        patch.setattr(Job, "capacity", lambda _: (threads, 2**40))
+        found = growth.grow_forest(job, samples, config, 0, forests_at_once=at_once)
+    assert len(found) == n_trees and same_trees(found, expected)
+
+
+def test_wide_forests_go_first_and_the_last_takes_all_workers():
+    order = growth.order_of_work([34, 18, 50, 50, 98])
+    assert list(order) == [4, 2, 3, 0, 1]
+    assert order[4] < 0.5 and order[1] == 1
 
 
 @pytest.mark.parametrize(
@@ -165,7 +187,7 @@ def test_the_choice_between_whole_trees_and_waves(
     samples = SimpleNamespace(shape=(n_rows, 34), block=lambda *_: int)
     monkeypatch.setattr(Job, "capacity", lambda _: (workers, workers * 4e9))
     monkeypatch.setattr(growth, "_grow_whole", lambda *_: True)
-    monkeypatch.setattr(growth, "grow_in_waves", lambda *_: False)
+    monkeypatch.setattr(growth, "grow_in_waves", lambda *_: SimpleNamespace(trees={}))
     with Job() as job:
         config = ForestSettings(n_trees=n_trees)
-        assert growth.grow_forest(job, samples, config, 0, forests_at_once=at_once) is whole
+        assert bool(growth.grow_forest(job, samples, config, 0, forests_at_once=at_once)) is whole
