@@ -1,4 +1,4 @@
-"""`citp train` across hosts, with TLS, S3 and no shared folder: the cost of delay and of a loss.
+"""`citp train` across hosts, with TLS, S3 and no shared folder: what a round trip's delay costs.
 
     tests/systems/run python -m benchmarks.network PAIRS.csv
 
@@ -19,18 +19,29 @@ from tests.systems.hosts import Network
 
 
 @contextmanager
-def network(options, round_trip_ms):
-    table = pd.read_csv(options.pairs)
-    files = {name: options.pairs.parent / name for name in {*table.photo, *table.sketch}}
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Network(Path(folder), round_trip_ms, options.workers) as hosts,
-    ):
+def network(pairs, preset, n_workers):
+    table = pd.read_csv(pairs)
+    files = {name: pairs.parent / name for name in {*table.photo, *table.sketch}}
+    with tempfile.TemporaryDirectory() as folder, Network(Path(folder), 0, n_workers) as hosts:
         table.head(12).to_csv(few := Path(folder, "few.csv"), index=False)
-        hosts.build().upload(files | {"pairs.csv": options.pairs, "few.csv": few})
+        hosts.build().upload(files | {"pairs.csv": pairs, "few.csv": few})
         # So that the workers have imported the package and loaded its kernels.
-        hosts.train("few.csv", "few.zarr", f"--preset={options.preset}").succeed(600)
+        hosts.train("few.csv", "few.zarr", f"--preset={preset}").succeed(600)
         yield hosts
+
+
+def compare(hosts, preset, round_trips):
+    results = []
+    for number, round_trip in enumerate(round_trips):
+        hosts.router.round_trip_ms = round_trip
+        measured, hosts.router.bytes = hosts.round_trip_ms(), 0
+        start = time.perf_counter()
+        hosts.train("pairs.csv", f"{number}.zarr", f"--preset={preset}").succeed(3600)
+        seconds, sent = time.perf_counter() - start, hosts.router.bytes
+        results.append((seconds, hosts.identity(f"{number}.zarr")))
+        model = "the same model" if results[-1][1] == results[0][1] else "ANOTHER MODEL"
+        times = f"{seconds:.1f} s ({seconds / results[0][0]:.2f} x)"
+        print(f"Round trip {measured:.1f} ms: {times}, {sent / 1e6:.0f} MB, {model}", flush=True)
 
 
 def main():
@@ -38,27 +49,11 @@ def main():
     parser.add_argument("pairs", type=Path)
     parser.add_argument("--preset", default="default")
     parser.add_argument("--workers", type=int, default=2, help="hosts with one worker each")
-    parser.add_argument("--round-trip", type=int, default=10, help="even milliseconds")
-    parser.add_argument("--no-loss", action="store_true", help="cut no host off")
+    parser.add_argument("--round-trips", type=float, nargs="+", default=[0, 10], help="in ms")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the hosts are stopped
-    job, results = ("pairs.csv", "model.zarr", f"--preset={options.preset}"), []
-    cases = [(0, None), (options.round_trip, None)]
-    cases += [] if options.no_loss else [(options.round_trip, t) for t in ("a minute", "good")]
-    for round_trip, cut in cases:
-        with network(options, round_trip) as hosts:
-            measured, start = hosts.round_trip_ms(), time.time()
-            command = hosts.train_and_cut_off(hosts.workers[0], *job) if cut else hosts.train(*job)
-            if cut == "a minute":
-                time.sleep(60)
-                hosts.reconnect(hosts.workers[0])
-            command.succeed(3600)
-            seconds = command.log.stat().st_mtime - start  # it may have ended during the minute
-            results.append((seconds, hosts.identity("model.zarr")))
-        loss = f", a host cut off for {cut}" if cut else ""
-        model = "the same model" if results[-1][1] == results[0][1] else "ANOTHER MODEL"
-        ratio = seconds / results[0][0]
-        print(f"Round trip {measured:.1f} ms{loss}: {seconds:.1f} s ({ratio:.2f} x), {model}")
+    with network(options.pairs, options.preset, options.workers) as hosts:
+        compare(hosts, options.preset, options.round_trips)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """A cluster of hosts on one machine: each has its own network namespace and its own folder.
 
 `head` runs the scheduler and the command, `store` runs MinIO, and each other host a worker. They
-speak TLS over a bridge that leads nowhere else. It needs root, and the tools of tests/systems/run.
+speak TLS through a router that leads nowhere else. It needs root, and the tools of tests/systems/run.
 """
 
 import re
@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tests.cluster.processes import CITP, Programs, wait_until
 from tests.failures.controls import Controls
+from tests.systems.router import Router
 
 WITH_TLS = Path(__file__).parents[2] / "deploy/with-tls"
 S3 = "import sys, fsspec; s3 = fsspec.filesystem('s3'); "
@@ -42,25 +43,21 @@ class Host:
         program.succeed(600)
         return program.output()
 
-    def ip(self, *lines):
-        self.run("sh", "-ec", "\n".join(f"ip {line}" for line in lines))
-
 
 class Network(Programs):
     def __init__(self, folder, round_trip_ms, n_workers=3):
         super().__init__(folder)
-        # There and back, a packet crosses two links in each direction, in whole milliseconds.
-        self.delays = f"-d LR{round_trip_ms // 4} -d RL{round_trip_ms // 2 - round_trip_ms // 4}"
-        self.n_workers = n_workers
+        self.router, self.n_workers = Router(round_trip_ms), n_workers
 
     def build(self):
         self._make_keys()
-        self.switch = Host(self, "switch", 0)
-        self.switch.ip("link add hub up type bridge")
+        self.enter_context(self.router)
         names = ["store", "head", *(f"worker{i}" for i in range(self.n_workers))]
         hosts = [Host(self, name, number) for number, name in enumerate(names, 1)]
         for host in hosts:
-            self._plug_in(host)
+            self.router.plug_in(host.address, host.pid)
+            host.run("ip", "address", "add", f"{host.address}/24", "dev", "wire")
+            host.run("ip", "link", "set", "wire", "up")
         self.store, self.head, *self.workers = hosts
 
         minio = ["minio", "server", "data", "--certs-dir=s3", "--address=10.77.0.1:9000"]
@@ -107,29 +104,11 @@ class Network(Programs):
         with host.controls.holding("sample-pairs") as held:
             command = self.train(*arguments)
             held()
-            self.switch.ip(f"link set {host.name}b nomaster")
+            self.router.cut_off(host.address)
         return command
 
-    def reconnect(self, host):
-        self.switch.ip(f"link set {host.name}b master hub")
-
-    def _plug_in(self, host):
-        """Through wirefilter, as not every kernel can delay packets itself."""
-        name = host.name
-        self.switch.ip(
-            f"link add {name}x up type bridge",
-            f"link add {name} up master {name}x type veth peer name eth0 netns {host.pid}",
-            f"tuntap add {name}a mode tap",
-            f"tuntap add {name}b mode tap",
-            f"link set {name}a up master {name}x",
-            f"link set {name}b up master hub",
-        )
-        host.ip(f"address add {host.address}/24 dev eth0", "link set eth0 up")
-        self.switch.run("mkdir", name)
-        self.switch.start("sh", "-c", f"sleep 1d | vde_switch --hub --tap {name}a --sock {name}")
-        wait_until((self.switch.own / name / "ctl").exists)
-        wire = f"wirefilter -v ./{name}:tap://{name}b {self.delays}"
-        self.switch.start("sh", "-c", f"sleep 1d | {wire}")
+    def reconnect(self):
+        self.router.cut_off()
 
     def _make_keys(self):
         keys, secret = self.folder / "keys", f"dummy-{uuid.uuid4().hex}"

@@ -34,7 +34,7 @@ def test_a_host_that_is_cut_off_changes_nothing(network, model, seconds):
     command = network.train_and_cut_off(network.workers[0], *JOB)
     if seconds:
         time.sleep(seconds)
-        network.reconnect(network.workers[0])
+        network.reconnect()
         time.sleep(10)  # for whatever the host still had to write
     command.succeed(400)
     assert "Workers: down from 3 to 2" in command.output()
