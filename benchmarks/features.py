@@ -18,12 +18,14 @@ from functools import partial
 from pathlib import Path
 
 import dask.config
+import numpy as np
 import pandas as pd
 from measuring import CITP, run, timed
 from PIL import Image
 
 import citp_dask as citp
 from citp_dask.cluster.connect import connect
+from citp_dask.evaluation.files import read_result
 from citp_dask.inputs.lists import read_pairs
 
 A4_AT_600_DPI = (4961, 7016)
@@ -40,6 +42,11 @@ def write_inputs(pairs, n, folder):
     frame[:n].to_csv(folder / "train.csv", index=False)
     frame[n:].to_csv(folder / "test.csv", index=False)
     frame[n:].drop(columns="sketch").to_csv(folder / "gallery.csv", index=False)
+    frame[:10].to_csv(folder / "style.csv", index=False)
+    subjects = frame.subject[n:].to_numpy()
+    scores = np.random.default_rng(0).normal(size=(n, n)) + 3 * np.eye(n)
+    pd.DataFrame(scores, subjects, subjects).to_csv(folder / "scores.csv")
+    citp.evaluate_scores(folder / "scores.csv").to_netcdf(folder / "result.nc")
     page, sketch = Image.new("L", A4_AT_600_DPI, 255), Image.open(pairs[n].sketch.path).convert("L")
     page.paste(sketch.resize((2000, 2000 * sketch.height // sketch.width)), (900, 1200))
     page.save(folder / "scan.png")
@@ -53,6 +60,7 @@ def features(folder, out, probe):
         folder / f for f in ("train.csv", "test.csv", "gallery.csv", "scan.png")
     )
     model, gallery, page = out / "default.zarr", out / "gallery.zarr", out / "page.html"
+    style, scores, result = (folder / f for f in ("style.csv", "scores.csv", "result.nc"))
     photo, sketch = probe.photo.path, probe.sketch.path
 
     def training(name, preset, config=None):
@@ -78,6 +86,12 @@ def features(folder, out, probe):
         ["evaluate", model, test, "--report", page],
         partial(evaluate, report=page),
     )
+    yield "evaluate scores", ["evaluate-scores", scores], partial(citp.evaluate_scores, scores)
+    yield (
+        "compare",
+        ["compare", result, result],
+        lambda: citp.compare(read_result(result), read_result(result)),
+    )
     yield (
         "experiment, figure5",
         ["experiment", "figure5", "--split", train, test, "-o", out / "study"],
@@ -91,6 +105,9 @@ def features(folder, out, probe):
         )
     yield "search", ["search", gallery, sketch], partial(search, sketch)
     yield "search, A4 scan", ["search", gallery, scan], partial(search, scan)
+    for name, value in {"style": style, "ignore": "hair"}.items():
+        command = ["search", gallery, sketch, f"--{name}", value]
+        yield f"search, {name}", command, partial(search, sketch, **{name: value})
     yield (
         "search, report",
         ["search", gallery, sketch, "--report", page],
@@ -150,7 +167,8 @@ def main():
                         step = partial(run, *CITP, *command, ok=(0, 2) if call is None else (0,))
                         step = step if interface == "command" else call
                         if step and any(word in feature for word in wanted):
-                            times.setdefault(feature, {})[interface, n] = timed(step)[0]
+                            seconds = times.setdefault(feature, {})[interface, n] = timed(step)[0]
+                            print(f"{interface}, {n}, {feature}: {seconds:.2f}", file=sys.stderr)
         key = "command", options.small
         times["start-up (--version)"] = {key: run(*CITP, "--version").seconds}
         times |= {f: {key: s} for f, s in first_run(sizes[options.small], pairs[options.small])}
