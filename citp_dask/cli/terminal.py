@@ -1,6 +1,7 @@
 """All that the commands print goes through here, so that users' text stays text."""
 
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from unicodedata import combining, east_asian_width
 
@@ -23,7 +24,10 @@ def one_line(text: str) -> str:
 
 def echo(message: object, err: bool = False) -> None:
     """Print to standard output, or with `err` to standard error."""
-    click.echo(printable(str(message)), err=err)  # noqa: TID251
+    # Windows gives redirected output a code page, which lacks the letters of many names.
+    encoding = getattr(sys.stderr if err else sys.stdout, "encoding", None) or "utf-8"
+    text = printable(str(message)).encode(encoding, "backslashreplace").decode(encoding)
+    click.echo(text, err=err)  # noqa: TID251
 
 
 def table(rows: Iterable[Sequence[object]], sides: str = "<", gap: int = 3) -> list[str]:

@@ -1,6 +1,8 @@
 """Users' text stays text in a terminal."""
 
+import io
 import unicodedata
+from contextlib import redirect_stdout
 
 import pandas as pd
 import pytest
@@ -10,7 +12,7 @@ from hypothesis import strategies as st
 
 from citp_dask import read_pairs
 from citp_dask.cli.main import main
-from citp_dask.cli.terminal import one_line, table
+from citp_dask.cli.terminal import echo, one_line, table
 
 # These would set the window's title, clear the screen and go back over the line.
 ESCAPES, SHOWN = "\x1b]0;x\x07\x1b[2J\x9b\b!", r"\x1b]0;x\x07\x1b[2J\x9b\x08!"
@@ -56,3 +58,9 @@ def test_groups_and_warnings_show_escapes(model, demo_data, tmp_path):
     run = citp("evaluate", tmp_path / "model", tmp_path / "pairs.csv", "--by", "sex")
     assert SHOWN in run.stdout and r"two\nlines" in run.stdout
     assert SHOWN in run.stderr
+
+
+def test_output_in_a_windows_code_page_spells_out_the_letters_that_it_lacks():
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "cp1252")) as output:
+        echo("Zoë, Łukasz")
+    assert output.buffer.getvalue().strip() == b"Zo\xeb, \\u0141ukasz"
