@@ -39,9 +39,10 @@ def compare(hosts, preset, round_trips):
         hosts.train("pairs.csv", f"{number}.zarr", f"--preset={preset}").succeed(3600)
         seconds, sent = time.perf_counter() - start, hosts.router.bytes
         results.append((seconds, hosts.identity(f"{number}.zarr")))
-        model = "the same model" if results[-1][1] == results[0][1] else "ANOTHER MODEL"
-        times = f"{seconds:.1f} s ({seconds / results[0][0]:.2f} x)"
-        print(f"Round trip {measured:.1f} ms: {times}, {sent / 1e6:.0f} MB, {model}", flush=True)
+        print(f"Round trip {measured:.1f} ms: {seconds:.1f} s, {sent / 1e6:.0f} MB", flush=True)
+        if number:
+            model = "the same model" if results[-1][1] == results[0][1] else "ANOTHER MODEL"
+            print(f"  {seconds / results[0][0]:.2f} times the first, and {model}", flush=True)
 
 
 def main():
