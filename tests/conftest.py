@@ -27,6 +27,15 @@ def pytest_addoption(parser):
     parser.addoption("--last-skipped", action="store_true", help=explanation)
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "posix: skipped on Windows")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("posix") and os.name != "posix":
+        pytest.skip("needs POSIX's signals, links, pipes, file modes or shell")
+
+
 def pytest_collection_modifyitems(config, items):
     if config.option.last_skipped:
         skipped = tuple(config.cache.get("citp/skipped", []))  # tests, or whole files

@@ -46,14 +46,13 @@ def test_local_cluster_stays_on_loopback_and_dies_with_its_client(programs, tmp_
     wait_until(lambda: all(map(is_gone, family)), seconds=10)
 
 
-@pytest.mark.parametrize(
-    ("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)]
-)
+@pytest.mark.parametrize(("send", "number"), [("killpg", signal.SIGINT), ("kill", signal.SIGTERM)])
+@pytest.mark.posix
 def test_interruption_is_quiet_and_keeps_the_report(programs, tmp_path, send, number):
     command = programs.start(sys.executable, "-c", BUSY, tmp_path / "report.html")
     command.expect("busy")
     family = command.family()
-    send(command.pid, number)
+    getattr(os, send)(command.pid, number)
     command.succeed(30)
     assert command.output().splitlines()[1:] == ["busy", "interrupted"]
     assert "warm-up" in (tmp_path / "report.html").read_text()
@@ -96,6 +95,7 @@ def test_a_report_with_no_folder_is_refused_before_the_job(tmp_path):
 
 
 @pytest.mark.parametrize("place", ["file", "file/below", "loop"])
+@pytest.mark.posix
 def test_an_unusable_temporary_directory_is_refused_before_anything_starts(tmp_path, place):
     (tmp_path / "file").touch()
     (tmp_path / "loop").symlink_to("loop")

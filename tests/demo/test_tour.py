@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from citp_dask import Gallery, Model
 from citp_dask.demo.tour import N_TEST, free_folder
 
@@ -26,6 +28,7 @@ def test_the_demo_runs_with_no_detector_and_keeps_the_users_files(tmp_path):
     assert gallery.model.identity == Model.load(out / "run-2/model.zarr").identity
 
 
+@pytest.mark.posix
 def test_each_run_gets_a_folder_where_it_overwrites_nothing(tmp_path):
     (tmp_path / "notes.txt").touch()
     assert free_folder(tmp_path) == tmp_path

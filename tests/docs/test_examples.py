@@ -13,6 +13,8 @@ from tests.docs.pages import ROOT, blocks
 
 
 def run(language, script, folder):
+    if language == "sh" and os.name != "posix":
+        pytest.skip("needs a POSIX shell")
     program = {"sh": ["bash", "-euc"], "python": [sys.executable, "-c"]}[language]
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     done = subprocess.run(

@@ -179,6 +179,7 @@ def test_bad_arguments_are_named(table):
             evaluate_scores(*arguments, **options)
 
 
+@pytest.mark.posix
 def test_a_full_disk_keeps_the_saved_result_and_gives_one_message(table, tmp_path):
     table.to_csv(tmp_path / "scores.csv")
     (tmp_path / "result.nc").write_text("earlier")

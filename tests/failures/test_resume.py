@@ -10,6 +10,8 @@ from citp_dask import Model
 from tests.cluster.processes import Cluster, Programs, is_gone, wait_until
 from tests.failures.controls import assert_nothing_held, finished_stages, kinds
 
+pytestmark = pytest.mark.posix
+
 TASKS = {"faces": "align-faces", "samples": "sample-pairs", "forest": "grow-trees"}
 
 
@@ -79,8 +81,8 @@ def test_a_killed_scheduler_gives_one_message(train, programs, controls, assert_
 @pytest.mark.parametrize(
     ("send", "number", "task", "finished"),
     [
-        (os.killpg, signal.SIGINT, "grow-trees", ["faces", "samples"]),
-        (os.kill, signal.SIGTERM, "sample-pairs", ["faces"]),
+        ("killpg", signal.SIGINT, "grow-trees", ["faces", "samples"]),
+        ("kill", signal.SIGTERM, "sample-pairs", ["faces"]),
     ],
     ids=["Ctrl-C", "SIGTERM"],
 )
@@ -91,7 +93,7 @@ def test_a_signal_stops_the_local_cluster_quietly(
         command = train("--workers=1")
         held()
         family = command.family()
-        send(command.pid, number)
+        getattr(os, send)(command.pid, number)
         assert command.wait(20) == 1
         wait_until(lambda: all(map(is_gone, family)), seconds=10)
     assert "the same job resumes" in command.output()

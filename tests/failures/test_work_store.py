@@ -30,6 +30,7 @@ def redone(work, before):
     return kinds(name for name in after if after[name] != before.get(name))
 
 
+@pytest.mark.posix
 def test_a_named_store_is_kept_private_and_nothing_is_redone(finished_work, demo_data, model):
     before = finished_stages(finished_work)
     assert kinds(before) >= {"faces", "samples", "forest", "descriptions", "classifier"}
@@ -38,6 +39,7 @@ def test_a_named_store_is_kept_private_and_nothing_is_redone(finished_work, demo
     assert not redone(finished_work, before)
 
 
+@pytest.mark.posix
 def test_an_unnamed_store_outlives_a_failure_and_not_a_success(
     demo_data, model, tmp_path, monkeypatch
 ):

@@ -15,6 +15,8 @@ from citp_dask.trees import growth
 from tests.cluster.processes import wait_until
 from tests.failures.controls import assert_nothing_held
 
+pytestmark = pytest.mark.posix
+
 
 @pytest.fixture(scope="module")
 def cluster(module_controls, model):

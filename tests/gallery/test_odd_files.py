@@ -5,7 +5,7 @@ import pytest
 from tests.gallery.people import copy_photo
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs pipes and links")
+@pytest.mark.posix
 def test_a_pipe_and_a_link_to_itself_are_skipped(gallery, pairs, tmp_path, client):
     folder = tmp_path / "photos"
     copy_photo(pairs[0], folder / "real.png")

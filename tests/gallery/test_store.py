@@ -39,6 +39,7 @@ def before_each_write(folder, action):
         _watchers.clear()
 
 
+@pytest.mark.posix
 def test_a_gallery_is_a_private_zarr_store_that_holds_its_model(gallery, model, pairs, tmp_path):
     gallery = Gallery.create(tmp_path / "new.zarr", model)
     gallery.enroll(entries(pairs[:3]))
@@ -166,10 +167,12 @@ def test_a_search_whose_segment_is_deleted_starts_again(gallery, pairs, monkeypa
     assert scores_in(gallery, pairs[0].sketch).keys() == {pairs[1].subject, pairs[2].subject}
 
 
+@pytest.mark.posix
 def test_killed_enrollment(model, pairs, tmp_path):
     writers.check_killed_enrollment(str(tmp_path / "g.zarr"), model, pairs, tmp_path)
 
 
+@pytest.mark.posix
 def test_killed_removal(model, pairs, tmp_path):
     writers.check_killed_removal(str(tmp_path / "g.zarr"), model, pairs)
 

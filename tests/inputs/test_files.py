@@ -51,7 +51,7 @@ def test_another_case_is_a_hint_and_no_match(put):
         read_file(far.image.path)
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs pipes and links")
+@pytest.mark.posix
 def test_what_is_no_file_is_listed_and_then_named(tmp_path):
     os.mkfifo(tmp_path / "pipe.jpg")
     for name, target in [("self.jpg", "self.jpg"), ("self", "self"), ("gone.jpg", "nowhere")]:

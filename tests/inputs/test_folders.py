@@ -68,6 +68,7 @@ def test_folders_that_cannot_be_paired(tmp_path, photos, sketches, pattern, mess
         paired(tmp_path, photos, sketches, pattern)
 
 
+@pytest.mark.posix
 def test_strays_and_link_cycles_are_passed_over(tmp_path):
     touch(tmp_path, "a/x.PNG ._x.jpg Thumbs.db __MACOSX/x.jpg .cache/y.jpg phone.heic")
     (tmp_path / "a/up").symlink_to(tmp_path)

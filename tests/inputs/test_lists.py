@@ -87,6 +87,7 @@ def test_data_frames_and_pairs_are_relative_to_the_working_directory(tmp_path, m
     assert read_pairs([Pair("7", ImageRef("a"), ImageRef("b"), {"age": ""})]) == expected
 
 
+@pytest.mark.posix
 def test_parent_paths_follow_a_linked_folder(tmp_path):
     (tmp_path / "data/lists").mkdir(parents=True)
     (tmp_path / "link").symlink_to(tmp_path / "data/lists")

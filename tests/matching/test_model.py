@@ -40,6 +40,7 @@ def test_unseen_people_are_found_and_a_score_depends_on_two_images_only(either, 
     assert 0.05 < (far <= 0.1).mean() < 0.2
 
 
+@pytest.mark.posix
 def test_a_saved_model_is_whole_and_holds_no_pickle_or_path(either, demo_data, tmp_path):
     either.save(tmp_path / "model.zarr")
     loaded, pairs = citp.Model.load(tmp_path / "model.zarr"), read_pairs(demo_data.test)[:3]
@@ -142,6 +143,7 @@ def test_an_edited_model_is_refused(model, tmp_path, file, old, new):
         citp.Model.load(tmp_path)
 
 
+@pytest.mark.posix
 def test_a_model_is_one_file_that_unpacks_to_a_store(model, other, tmp_path):
     file = tmp_path / "model.zip"
     model.save(file)

@@ -1,6 +1,5 @@
 import errno
 import os
-import resource
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -22,6 +21,7 @@ WRITERS = {
 
 @contextmanager
 def room_for(size):
+    resource = pytest.importorskip("resource")
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
     try:
@@ -31,6 +31,7 @@ def room_for(size):
 
 
 @pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.posix
 def test_a_write_that_runs_out_of_room_keeps_the_old_file_and_names_it(tmp_path, name):
     path = tmp_path / name
     path.write_text("earlier")
@@ -53,6 +54,7 @@ def test_an_interrupted_write_changes_nothing(tmp_path, prefix):
     assert fs.cat_file(path) == b"earlier"
 
 
+@pytest.mark.posix
 def test_a_link_stays_a_link_and_a_private_file_private(tmp_path):
     (tmp_path / "filed.html").touch(0o600)
     (tmp_path / "link.html").symlink_to("filed.html")
@@ -61,6 +63,7 @@ def test_a_link_stays_a_link_and_a_private_file_private(tmp_path):
     assert stat.S_IMODE((tmp_path / "filed.html").stat().st_mode) == 0o600
 
 
+@pytest.mark.posix
 def test_a_pipe_is_written_to(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with ThreadPoolExecutor() as pool:

@@ -1,7 +1,7 @@
 """A cluster of hosts on one machine: each has its own network namespace and its own folder.
 
 `head` runs the scheduler and the command, `store` runs MinIO, and each other host a worker. They
-speak TLS through a router that leads nowhere else. It needs root, and the tools of tests/systems/run.
+speak TLS through a router that leads nowhere else. Run them with tests/systems/run, as root.
 """
 
 import re
