@@ -292,6 +292,11 @@ class Gallery:
         """Write one self-contained HTML page for the case file."""
         from citp_dask.gallery.report import albums_of, report_page
 
+        if str(path).lower().endswith(".pdf"):
+            raise InputError(
+                f"A report is an HTML page, and {path} would not open. Write a .html file, and "
+                "print that to PDF from a browser."
+            )
         sketches = [
             path for s in searches for probe in s.probes.values() for path in probe.given.paths
         ]

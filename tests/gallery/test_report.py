@@ -123,6 +123,8 @@ def test_a_report_is_only_of_what_was_searched(gallery, model, pairs, tmp_path):
     searches, file = gallery.rank(sketch), tmp_path / "report.html"
     with pytest.raises(InputError, match="were not made in"):
         Gallery.create(tmp_path / "other.zarr", model).write_report(searches, file)
+    with pytest.raises(InputError, match="print that to PDF"):
+        gallery.write_report(searches, tmp_path / "report.pdf")
     shutil.copy(pairs[1].sketch.path, sketch.path)
     with pytest.raises(InputError, match="has changed since it was searched"):
         gallery.write_report(searches, file)
