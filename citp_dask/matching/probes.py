@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import logging
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -84,9 +86,10 @@ def style_templates(
     faces, templates, _ = style.aligned[model.identity]
     if ignored is None:
         return templates
-    return templates._replace(
-        sketches=model.templates([ignoring(face, ignored) for face in faces], "sketch")
-    )
+    # In the widget, somebody waits for this after every stroke of the brush.
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        rows = pool.map(lambda face: model.templates([ignoring(face, ignored)], "sketch"), faces)
+        return templates._replace(sketches=np.concatenate(list(rows)))
 
 
 def _masked(model: Model, probe: Probe, face: Face, template: np.ndarray) -> EncodedProbe:
