@@ -1,9 +1,13 @@
 """The command group, its exit statuses, and its messages on standard error."""
 
+import atexit
+import gc
 import logging
 import re
 import sys
+from functools import cache
 from importlib import import_module
+from types import ModuleType
 
 import click
 
@@ -32,6 +36,18 @@ COMMANDS = {
 }
 
 
+@cache
+def _import(name: str) -> ModuleType:
+    """Libraries make many objects that never die. The collector need not search them at all."""
+    gc.disable()
+    try:
+        return import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
+        atexit.register(gc.freeze)  # nor those that are left at the end
+
+
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -40,7 +56,7 @@ class Commands(click.Group):
         cmd_name = re.sub("enrol$", "enroll", cmd_name)  # the manual's prose has one l
         if cmd_name not in COMMANDS:
             return None
-        return import_module(f"citp_dask.cli.{COMMANDS[cmd_name]}").command
+        return _import(f"citp_dask.cli.{COMMANDS[cmd_name]}").command
 
     def invoke(self, ctx: click.Context) -> object:
         try:
