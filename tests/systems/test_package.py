@@ -14,6 +14,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.docs.pages import blocks
+
 ROOT = Path(__file__).parents[2]
 PLATFORMS = {
     "aarch64-apple-darwin": ["3.11", "3.12", "3.13", "3.14"],
@@ -113,6 +115,19 @@ def test_the_lowest_versions_that_are_allowed(uv, wheel, clone, tmp_path):
     run(*pip, "--resolution=lowest-direct", "-r", clone / "pyproject.toml")
     run(*pip, "--no-deps", wheel)
     demo_and_training([tmp_path / "venv/bin/citp"], tmp_path, home=tmp_path)
+
+
+@pytest.mark.skipif(not shutil.which("pwsh"), reason="needs PowerShell")
+def test_the_readmes_demo_in_powershell(tmp_path):
+    run("git", "clone", ROOT, tmp_path)
+    [commands] = [text for kind, text in blocks(tmp_path / "README.md") if kind == "powershell"]
+    # Windows' launcher, and its name for the folder of an environment's programs.
+    launcher = f"function py {{ & '{interpreter('3.11')}' @args; ln -s bin .venv/Scripts }}"
+    environment = {name: value for name, value in os.environ.items() if "CITP" not in name}
+    environment |= {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"}
+    script = f"{launcher}; {commands.splitlines()[0]}"
+    run("pwsh", "-NoProfile", "-Command", script, cwd=tmp_path, env=environment)
+    assert (tmp_path / "citp-demo/search.html").exists()
 
 
 def test_the_wheel_has_every_file_of_the_package_and_no_other(wheel, clone):
