@@ -1,55 +1,230 @@
-"""Whether the number of strangers that a search says to expect is the number that turn up.
+"""Whether the strangers that searches and verifications allow for are those who turn up.
 
-    python benchmarks/strangers.py MODEL PAIRS.csv...
+    python benchmarks/strangers.py DATA --work FOLDER [--network FILE] [--model MODEL]
 
-The lists should be of other data sets than the model's. A list's sketches search its photos, less
-their own subject. For each stated level, the table gives the strangers per search who were given
-at most that figure: by the gallery's estimate, and by `far` times the number of people.
+DATA is laid out as in docs/datasets.md. Each set is tested under a model of the others: the public
+one, less that set. --model puts one model in their place, such as one of format version 1.
+FOLDER keeps the models, the faces and the templates, so a second run takes about a minute.
+
+With the person absent, a gallery lacks a share of the set's people, whose sketches then search it.
+All figures are percentages.
 """
 
 import argparse
+import pickle
+from functools import cache
+from itertools import product
+from pathlib import Path
 
 import numpy as np
+from occlusions import covered
 
-from citp_dask import Model, read_pairs
+from citp_dask import ImageRef, Model, read_pairs, train
+from citp_dask.confidence.population import Population
+from citp_dask.errors import ImageError
+from citp_dask.faces.ignoring import ignored_mask, ignoring
 from citp_dask.gallery.results import STANDS_OUT
-from citp_dask.gallery.strangers import expected_strangers
+from citp_dask.matching.style import StyleTemplates
 
-LEVELS = np.array([0.01, 0.05, 0.2, 1.0])
-TOP = 50
+# Each set's list, and the start of its subjects' names.
+SETS = {
+    "IIIT-D": ("iiitd/pairs.csv", ""),
+    "Tufts": ("tufts/pairs.csv", ""),
+    "IdentiKit": ("identikit/pairs.csv", ""),
+    "CUHK": ("cufs/pairs.csv", "cuhk"),
+    "AR": ("cufs/pairs.csv", "ar"),
+    "CUFSF": ("cufsf/test-0.csv", ""),
+    "FS2K": ("fs2k/test-0.csv", ""),
+}
+HARD = ("IIIT-D", "Tufts", "IdentiKit")
+SAME_PEOPLE = ({"IIIT-D", "CUHK"}, {"IdentiKit", "AR"})
+TRAINING = {
+    "CUFSF": ("cufsf/pairs.csv", ""),
+    "FS2K": ("fs2k/pairs.csv", ""),
+    "XM2VTS": ("cufs/pairs.csv", "xm2vts"),
+}
+RATES = np.array([0.01, 0.001])
+HOSTS = (("CUFSF", 150), ("CUFSF", 20), ("LFW", 150))  # the photos that a lone one joins
+SEARCHES, VERIFICATIONS = 400, 1000  # about so many of each in a case, where it has a choice
+NOTHING = np.empty(0, int)
+HEADER = """\
+                                   Stranger      Search at    Verify at    Person
+Case                     Searches  out  <0.01    1    0.1     1    0.1     out"""
 
 
-def stated(model, everyone):
-    """(2, TOP): the estimate and the uncorrected figure, for the best people."""
-    scores = np.sort(everyone)[::-1]
-    far, _ = model.far(scores[:TOP])
-    return expected_strangers(scores, len(scores), far), far * len(scores)
+def pairs_of(file, prefix):
+    return [pair for pair in read_pairs(options.data / file) if pair.subject.startswith(prefix)]
 
 
-def measure(model, path):
-    pairs = list({pair.subject: pair for pair in read_pairs(path)}.values())
-    sketches, photos = (
-        np.vstack([model.templates([model.face(getattr(pair, side))], side) for pair in pairs])
-        for side in ("sketch", "photo")
+def kept(name, make):
+    file = options.work / f"{name}.pickle"
+    if not file.exists():
+        file.write_bytes(pickle.dumps(make()))
+    return pickle.loads(file.read_bytes())
+
+
+@cache
+def model_without(name):
+    if options.model:
+        return Model.load(options.model)
+    label = f"without-{name.lower()}" if name else "public"
+    store = options.work / f"{label}{'-network' * bool(options.network)}.zarr"
+    if not store.exists():
+        lists = [pairs_of(*source) for own, source in TRAINING.items() if own != name]
+        train(lists, network=options.network).save(store)
+    return Model.load(store)
+
+
+def model_for(name):
+    return model_without(name if name in TRAINING else None)
+
+
+def faces(model, name):
+    """For each person in whose images a face is found: the photo's and, of a set, the sketch's."""
+
+    def find():
+        if name == "LFW":
+            people = [[ImageRef(str(p))] for p in sorted((options.data / "strangers").iterdir())]
+        else:
+            people = [[pair.photo, pair.sketch] for pair in pairs_of(*SETS[name])]
+        for refs in people:
+            try:
+                yield [(ref, model.face(ref)) for ref in refs]
+            except ImageError:
+                continue
+
+    return kept(f"faces-{model.settings.detection}-{name}", lambda: list(find()))
+
+
+@cache
+def templates(model, name, kind):
+    """Of a set's "photo", "sketch", sketch in a "hood", or the same with the hood "ignored"."""
+
+    def encode():
+        side = "photo" if kind == "photo" else "sketch"
+        found = [person[side == "sketch"] for person in faces(model, name)]
+        if kind in ("hood", "ignored"):
+            found = [(ref, model.face(covered(ref, f.landmarks, "hood"))) for ref, f in found]
+        if kind == "ignored":
+            found = [(ref, ignoring(f, ignored_mask(f, ["hair"]))) for ref, f in found]
+        return model.templates([face for _, face in found], side)
+
+    if kind != "style":
+        return kept(f"{model.identity[:12]}-{name}-{kind}", encode)
+    sketches, restyled = templates(model, name, "sketch"), []
+    for i, sketch in enumerate(sketches):
+        others = np.roll(sketches, -i, axis=0)[1:11]
+        style = StyleTemplates(others, np.zeros_like(others), None, None)
+        restyled.append(style.removed_from(sketch, model.classifier))
+    return np.array(restyled)
+
+
+def crowd(model, name):
+    """The strangers and the hard sets' photos, without the people of this set."""
+    others = [other for other in HARD if other != name and {other, name} not in SAME_PEOPLE]
+    return np.vstack([templates(model, other, "photo") for other in (*others, "LFW")])
+
+
+def population(photos):
+    return Population(np.arange(len(photos)), photos.__getitem__)
+
+
+def measure(label, name, kind="sketch", rest=None, size=None):
+    """Search galleries of the `rest` and of this set's photos: most of them, or `size` at random.
+
+    A search's rates are over all of its gallery, and a verification's over the set's own photos.
+    """
+    model, rng = model_for(name), np.random.default_rng(0)
+    photos, sketches = templates(model, name, "photo"), templates(model, name, kind)
+    usual, n, rest = model.calibration.usual, len(photos), photos[:0] if rest is None else rest
+    if size:
+        draws = [rng.permutation(n) for _ in range(SEARCHES // min(n - size, 10))]
+        splits = [(order[:size], order[size:][:10]) for order in draws]
+    else:
+        folds = np.arange(n) % (4 if len(rest) else 10)
+        splits = [(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in set(folds)]
+
+    firsts, searched, verified, found = [], [], [], []
+    for enrolled, absent in splits:
+        gallery = np.vstack([photos[enrolled], rest])
+        people, top = population(gallery), len(gallery) // 50 + 3
+        each = -(-VERIFICATIONS // (len(splits) * len(absent)))
+        for scores in model.compare(sketches[absent], gallery):
+            ranking = people.rank(scores, top, usual, NOTHING, len(gallery))
+            firsts.append((ranking.strangers[0], ranking.rows[0] < len(enrolled)))
+            searched.append(
+                (ranking.strangers[:, None] / len(gallery) <= RATES).sum(0) / len(gallery)
+            )
+            for row in rng.permutation(len(enrolled))[:each]:
+                rate = people.rate(scores, gallery[row], scores[row], usual)
+                verified.append((rate[0] if rate else 1) <= RATES)
+    for enrolled in [own for own, _ in splits] if size else [np.arange(n)]:
+        gallery = np.vstack([photos[enrolled], rest])
+        people = population(gallery)
+        for row, scores in enumerate(
+            model.compare(sketches[enrolled[:10] if size else enrolled], gallery)
+        ):
+            ranking = people.rank(scores, 1, usual, NOTHING, len(gallery))
+            found.append(ranking.rows[0] == row and ranking.strangers[0] <= STANDS_OUT)
+
+    strangers, is_own = np.transpose(firsts)
+    out = strangers <= STANDS_OUT
+    shares = [out, strangers < 0.01, *np.transpose(searched), *np.transpose(verified), found]
+    figures = 100 * np.array([np.mean(share) for share in shares])
+    line = f"{label:27}{len(out):5}" + "{:6.1f}{:6.1f} {:6.2f}{:6.2f} {:6.2f}{:6.2f}{:8.1f}".format(
+        *figures
     )
-    scores = model.compare(sketches, photos)
-    absent = np.array([stated(model, np.delete(row, i)) for i, row in enumerate(scores)])
-    counted = (absent[..., None] <= LEVELS).sum(axis=2).mean(axis=0)
-    found = [
-        row.argmax() == i and stated(model, row)[0][0] <= STANDS_OUT for i, row in enumerate(scores)
-    ]
-    print(f"{path}: {len(pairs)} people")
-    for name, row in zip(["stated", "counted", "uncorrected"], [LEVELS, *counted], strict=True):
-        print(f"  {name:12}", *(f"{value:7.3f}" for value in row))
-    print(f"  a stranger stands out, person absent: {(absent[:, 0, 0] <= STANDS_OUT).mean():.1%}")
-    print(f"  the person is first and stands out, when present: {np.mean(found):.1%}")
+    if size == 1:
+        lone, typical = np.mean(out * is_own), np.mean(out * (1 - is_own)) / len(rest)
+        line += f"   the lone photo {100 * lone:.1f}, a typical one {100 * typical:.3f}"
+    print(line, flush=True)
+    return len(out), figures
+
+
+def summary(label, cases):
+    searches, figures = map(np.array, zip(*cases, strict=True))
+    for what, row in ("all", np.average(figures, 0, searches)), ("worst", figures.max(axis=0)):
+        print(
+            f"{label + ', ' + what:27}{searches.sum():5}"
+            + "{:6.1f}{:6.1f} {:6.2f}{:6.2f} {:6.2f}{:6.2f}".format(*row)
+        )
+    print()
+
+
+def main():
+    print(HEADER)
+    cases = []
+    for name in SETS:
+        cases.append(measure(name, name))
+        cases.append(measure(f"{name}, crowd", name, rest=crowd(model_for(name), name)))
+    summary("Sets", cases)
+
+    model, cases = model_for(None), []
+    for kind, label in {"hood": "hood", "ignored": "hood ignored", "style": "style"}.items():
+        for name in HARD:
+            cases.append(measure(f"{name}, {label}", name, kind))
+            cases.append(measure("  in the crowd", name, kind, crowd(model, name)))
+    summary("Hoods and styles", cases)
+
+    for names in ("CUHK", "AR", "Tufts", "IdentiKit"), ("IIIT-D",):
+        cases = []
+        for (host, count), name in product(HOSTS, names):
+            rest = templates(model, host, "photo")[:count]
+            cases.append(measure(f"1 {name}, {count} {host}", name, rest=rest, size=1))
+        summary("Lone", cases)
+
+    sizes = [(name, size) for name in ("CUFSF", "FS2K", "Tufts", "IIIT-D") for size in (6, 12, 30)]
+    summary("Small", [measure(f"{size} of {name}", name, size=size) for name, size in sizes])
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("model")
-    parser.add_argument("lists", nargs="+")
-    arguments = parser.parse_args()
-    model = Model.load(arguments.model)
-    for path in arguments.lists:
-        measure(model, path)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--network", help="a face network for the models")
+    parser.add_argument("--model", help="a trained model for all cases")
+    options = parser.parse_args()
+    options.work.mkdir(parents=True, exist_ok=True)
+    main()

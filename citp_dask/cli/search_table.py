@@ -16,7 +16,8 @@ def _table(search: Search) -> str:
     rows = [["Rank", "Subject", "Score", "FAR", "Strangers expected", ""]]
     for rank, one in enumerate(search.candidates, 1):
         metadata = [f"{name}={value}" for name, value in one.record.metadata.items() if value]
-        figures = far_text(one.far, one.far_is_bound), strangers_text(one.expected_strangers)
+        bound = one.far_is_bound
+        figures = far_text(one.far, bound), strangers_text(one.expected_strangers, bound)
         rows.append(
             [str(rank), one.record.subject, f"{one.score:.3f}", *figures, "  ".join(metadata)]
         )

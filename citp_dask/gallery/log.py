@@ -43,11 +43,11 @@ def start_log(location: Location, gallery: str) -> str:
     return path
 
 
-def log_searches(path: str | None, searches: Sequence[Search]) -> None:
+def log_searches(path: str | None, searches: Sequence[Search], purpose: str = "search") -> None:
     """Append the searches to the log, if there is one. No result may be shown before this."""
     if path is None:
         return
-    who = {"user": _user(), "host": socket.gethostname()}
+    who = {"user": _user(), "host": socket.gethostname(), "purpose": purpose}
     lines = []
     for search in searches:
         facts = search.to_dict()

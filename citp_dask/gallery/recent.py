@@ -1,7 +1,4 @@
-"""Searching unsolved sketches against the photos that are new since they were last searched.
-
-The whole gallery is still ranked, since only that shows how high strangers score for a sketch.
-"""
+"""Searching unsolved sketches against the photos that are new since they were last searched."""
 
 import math
 import time
@@ -12,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from citp_dask.confidence.population import Population, Usual
 from citp_dask.errors import InputError
 from citp_dask.gallery.results import NewPhotos
 from citp_dask.gallery.store.tables import Revision
@@ -50,8 +48,8 @@ class Since:
             raise InputError(f"Cannot search since {text}, which is in the future.")
         return cls(f"enrolled since {text}", strangers, time=seconds)
 
-    def select(self, revision: Revision, hidden: np.ndarray, searched: int) -> "Recent":
-        """`hidden` are the rows that filters exclude, which leave `searched` people."""
+    def select(self, revision: Revision, hidden: np.ndarray) -> "Recent":
+        """`hidden` are the rows that filters exclude."""
         if self.revision > revision.manifest["revision"]:
             raise InputError(
                 f"{revision.store.url} has no revision {self.revision}: it is at "
@@ -69,18 +67,25 @@ class Since:
         new = NewPhotos(self.text, *(int(np.count_nonzero(each)) for each in counts))
         # A person with new photos is ranked by those alone.
         hidden = np.concatenate([hidden, np.flatnonzero(has_new[person] & ~is_new)])
-        return Recent(new, is_new, hidden, self.strangers * searched / max(new.people, 1))
+        return Recent(new, np.flatnonzero(~is_new), hidden, self.strangers)
 
 
 @dataclass(frozen=True)
 class Recent:
-    """`limit` is in strangers of the whole gallery, of whom only the new ones' share are shown."""
+    """`hidden` are the rows that the whole gallery's ranking leaves out."""
 
     new: NewPhotos
-    is_new: np.ndarray
+    old: np.ndarray  # the rows of all but the new photos
     hidden: np.ndarray
-    limit: float
+    strangers: float
 
-    def worth_a_look(self, rows: np.ndarray, expected_strangers: np.ndarray) -> np.ndarray:
-        """bool (rows,), for the leading candidates of the whole gallery."""
-        return self.is_new[rows] & (expected_strangers <= self.limit)
+    def worth_a_look(
+        self, population: Population, scores: np.ndarray, top: int, usual: Usual
+    ) -> np.ndarray:
+        """The rows of the new photos that few enough of the new people would match as well.
+
+        They are judged among themselves, since one batch may come from a source that the sketch
+        favours.
+        """
+        ranking = population.rank(scores.copy(), top, usual, self.old, self.new.people)
+        return ranking.rows[ranking.strangers <= self.strangers]

@@ -7,14 +7,10 @@ from typing import Any, Self
 from citp_dask.faces.chips import Face
 from citp_dask.gallery.store.records import Record
 from citp_dask.matching.probes import EncodedProbe
-from citp_dask.views.search_wording import (
-    FAR_TOO_LOW,
-    NONE_STANDS_OUT,
-)
+from citp_dask.views.search_wording import FEW_ALIKE, NONE_STANDS_OUT, ONLY_AMONG_NEW
 
 # A candidate stands out if at most one search in twenty would throw up so good a stranger.
 STANDS_OUT = 0.05
-FAR_TOLERANCE = 10
 
 
 @dataclass(frozen=True)
@@ -41,7 +37,7 @@ class Enrollment:
             "replaced": self.replaced,
             "with a new path or metadata": self.updated,
             "unchanged": self.unchanged,
-            "of removed people left out": self.left_out,
+            "left out as removed": self.left_out,
             "skipped": len(self.skipped),
         }
         parts = [f"{count:,} {what}" for what, count in counts.items() if count or what == "added"]
@@ -50,7 +46,10 @@ class Enrollment:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A subject, with the photo of theirs that scored best."""
+    """A subject, with the photo of theirs that scored best.
+
+    `far` is `expected_strangers` over the people searched. With `far_is_bound`, both are bounds.
+    """
 
     record: Record
     score: float
@@ -134,20 +133,13 @@ class Search:
         return bool(self.candidates) and self.candidates[0].expected_strangers <= STANDS_OUT
 
     @property
-    def far_too_low(self) -> bool:
-        """Whether candidates who are plainly strangers are many more than their `far` allows."""
-        return any(
-            one.expected_strangers > max(1, FAR_TOLERANCE * one.far * self.coverage.searched)
-            for one in self.candidates
-        )
-
-    @property
     def cautions(self) -> list[str]:
         """All that a reader of the list must be told."""
-        if self.coverage.filtered_out and not self.candidates:
+        if self.stands_out or (self.coverage.filtered_out and not self.candidates):
             return self.coverage.warnings
-        cautions = [NONE_STANDS_OUT] * (not self.stands_out) + [FAR_TOO_LOW] * self.far_too_low
-        return self.coverage.warnings + cautions
+        is_rare = bool(self.candidates) and self.candidates[0].far_is_bound
+        verdict = ONLY_AMONG_NEW if self.coverage.new and self.candidates else NONE_STANDS_OUT
+        return [*self.coverage.warnings, verdict] + [FEW_ALIKE] * is_rare
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -184,6 +176,6 @@ def unsolved_summary(searches: Sequence[Search]) -> str | None:
     undated = f" ({new.undated:,} from citp-dask 0.1 may be older)" if new.undated else ""
     return (
         f"Sketches: {len(searches):,} searched against {new.photos:,} photos {new.enrolled}"
-        f"{undated}. Worth a look: {sum(leads):,} candidates, for {len(leads):,} of the sketches. "
+        f"{undated}. Candidates worth a look: {sum(leads):,}, for {len(leads):,} of the sketches. "
         f"Next time: --since {searches[0].coverage.gallery_revision}"
     )

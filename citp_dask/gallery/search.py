@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -13,7 +14,6 @@ from citp_dask.gallery.recent import Since
 from citp_dask.gallery.results import Candidate, Case, Coverage, Search
 from citp_dask.gallery.sketches import Query
 from citp_dask.gallery.store.tables import Revision, Table
-from citp_dask.gallery.strangers import expected_strangers, tail_size
 from citp_dask.matching.model import Model
 
 logger = logging.getLogger(__name__)
@@ -32,9 +32,8 @@ def search(
     unusable: Sequence[str] = (),
 ) -> list[Search]:
     """Every search of a gallery ends here, and so in its log. `unusable` are sketches' faults."""
-    n_people, person = revision.people
     hidden, searched, doubts = filters.select(revision)
-    recent = since.select(revision, hidden, searched) if since else None
+    recent = since.select(revision, hidden) if since else None
     hidden = recent.hidden if recent else hidden
     doubts += [Doubt(f"Not searched: {fault}") for fault in unusable]
     for doubt in doubts:
@@ -43,31 +42,19 @@ def search(
     warnings += dict.fromkeys(
         w for query in queries for one in query.values() for w in one.warnings
     )
-    coverage = Coverage(
-        searched=searched,
-        filtered_out=n_people - searched,
-        failed_to_enroll=revision.failed_people,
+    coverage = replace(
+        coverage_of(revision, model, searched),
         filters=filters.texts + ([f"photos {since.text}"] if since else []),
         warnings=warnings,
-        gallery=revision.store.url,
-        gallery_id=revision.manifest["id"],
-        gallery_revision=revision.manifest["revision"],
-        model_identity=model.identity,
-        synthetic_model=model.record.synthetic,
-        time=datetime.now(UTC).isoformat(timespec="seconds"),
         new=recent.new if recent else None,
     )
 
-    searches = []
-    for query, scores in zip(queries, _scores(revision.photos, model, queries), strict=True):
-        scores[hidden] = -np.inf
-        leaders = _leaders(scores, person, min(max(top, tail_size(searched)), searched))
-        rows = leaders[:top]
-        far, is_bound = model.far(scores[rows])
-        # Calibration is of single sketches, whose scores spread wider than a mean of several.
-        is_bound = is_bound | (len(query) > 1)
-        strangers = expected_strangers(scores[leaders], searched, far)
-        shown = recent.worth_a_look(rows, strangers) if recent else np.ones(len(rows), bool)
+    searches, population, usual = [], revision.population, model.calibration.usual
+    for query, scores in zip(queries, scan(revision.photos, model, queries), strict=True):
+        worth = recent.worth_a_look(population, scores, top, usual) if recent else None
+        rows, strangers, is_bound = population.rank(scores, top, usual, hidden, searched)
+        far = strangers / max(searched, 1)
+        shown = np.ones(len(rows), bool) if worth is None else np.isin(rows, worth)
         columns = (
             revision.photos.records(rows[shown]),
             *(figure[shown].tolist() for figure in (scores[rows], far, is_bound, strangers)),
@@ -80,7 +67,23 @@ def search(
     return searches
 
 
-def _scores(photos: Table, model: Model, queries: Sequence[Query]) -> Iterator[np.ndarray]:
+def coverage_of(revision: Revision, model: Model, searched: int) -> Coverage:
+    return Coverage(
+        searched=searched,
+        filtered_out=revision.people[0] - searched,
+        failed_to_enroll=revision.failed_people,
+        filters=[],
+        warnings=[],
+        gallery=revision.store.url,
+        gallery_id=revision.manifest["id"],
+        gallery_revision=revision.manifest["revision"],
+        model_identity=model.identity,
+        synthetic_model=model.record.synthetic,
+        time=datetime.now(UTC).isoformat(timespec="seconds"),
+    )
+
+
+def scan(photos: Table, model: Model, queries: Sequence[Query]) -> Iterator[np.ndarray]:
     """For each query, float64 (photos,): the mean over its sketches. Queries share their scans."""
     step = max(SCORES_AT_ONCE // max(len(photos), 1), 1)
     for first in range(0, len(queries), step):
@@ -93,19 +96,3 @@ def _scores(photos: Table, model: Model, queries: Sequence[Query]) -> Iterator[n
             start += len(segment)
         for own in np.split(scores, np.cumsum([len(query) for query in block[:-1]], dtype=int)):
             yield own[0] if len(own) == 1 else own.mean(axis=0)
-
-
-def _leaders(scores: np.ndarray, person: np.ndarray, count: int) -> np.ndarray:
-    """The best photo of each of the `count` best people, best first. There must be so many."""
-    rows, taken = np.empty(0, int), count
-    while len(rows) < count:
-        # At least `taken` photos reach the best score of as many blocks. A partition of all the
-        # scores would be slow where filters have made most of them equal.
-        step = max(len(scores) // (16 * taken), 1)
-        peaks = np.sort(np.maximum.reduceat(scores, np.arange(0, len(scores), step)))
-        floor = peaks[-min(taken, len(peaks))]
-        rows = np.flatnonzero(scores >= max(floor, np.finfo(float).min))
-        rows = rows[np.argsort(-scores[rows], kind="stable")]
-        rows = rows[np.sort(np.unique(person[rows], return_index=True)[1])]
-        taken *= 8  # for when the best photos are of too few people
-    return rows[:count]

@@ -1,8 +1,10 @@
-"""From a score to its false-accept rate."""
+"""From a score to its false-accept rate among people like those of the training."""
 
 from typing import NamedTuple
 
 import numpy as np
+
+from citp_dask.confidence.population import Usual
 
 MIN_EVENTS = 10  # a rate that rests on fewer impostor scores is given as a bound
 LEVELS = 2000
@@ -25,6 +27,14 @@ class Calibration(NamedTuple):
     def resolution(self) -> float:
         """The lowest rate that can be stated."""
         return min(MIN_EVENTS / int(self.counts[0]), 1.0)
+
+    @property
+    def usual(self) -> Usual:
+        """The median, and the standard deviation of a normal curve that is as wide."""
+        low, median, high = np.interp(
+            [-0.84, -0.5, -0.16], -self.counts / self.counts[0], self.scores
+        )
+        return Usual(float(median), max(float(high - low) / 2, 1e-6))
 
     def far(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each score's rate, and whether that is only an upper bound."""

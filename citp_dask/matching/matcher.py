@@ -59,5 +59,8 @@ class Matcher:
         return self.classifier.scorer(sketches)
 
     def far(self, scores: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
-        """The share of strangers expected to score as high, and whether that is an upper bound."""
+        """The share of strangers who score as high, and whether that is an upper bound.
+
+        It holds among people and images like the training's. For any others, see `verify`.
+        """
         return self.calibration.far(np.asarray(scores, np.float64))

@@ -142,16 +142,28 @@ class Model(Matcher):
         *,
         style: Any = None,
         ignore: Any = (),
+        reference: Any = None,
+        case: str | None = None,
+        examiner: str | None = None,
+        note: str | None = None,
     ) -> dict[str, Any]:
         """The `score` of one photo and one sketch, its `far`, and whether that `far_is_bound`.
 
-        `style` and `ignore` are those of a `Probe`.
+        Two images alone give no rate, so `far` is None without a `reference` of at least five other
+        people who are like the one in the photo: a gallery, or a folder or list of photos.
+        `case`, `examiner` and `note` go into that gallery's log. `style` and `ignore` are those of
+        a `Probe`.
         """
         model, probe = self.accepting(allow_synthetic), as_probe(sketch, style, ignore)
         both = all_encoded([*model.encode([photo], "photo"), *encode_probes(model, [probe])])
         score = self.compare(both[1].template[None], both[0].template[None]).item()
-        far, is_bound = self.far(score)
-        return {"score": score, "far": float(far), "far_is_bound": bool(is_bound)}
+        rate = None
+        if reference is not None:
+            from citp_dask.gallery.references import reference_rate
+
+            rate = reference_rate(model, reference, both[0].template, both[1], case, examiner, note)
+        far, is_bound = rate or (None, False)
+        return {"score": score, "far": far, "far_is_bound": is_bound}
 
     def codes(self, face: Face, side: str) -> list[np.ndarray]:
         """The face's code image under each of `trees`."""

@@ -2,17 +2,25 @@
 
 LEADS_NOTICE = "These results are investigative leads, not identifications."
 NONE_STANDS_OUT = "No candidate stands out: a stranger could well score as high as the first."
-FAR_TOO_LOW = (
-    "Strangers score higher here than the FAR implies, as these images are unlike the model's "
-    "training pairs. Go by the strangers expected."
+ONLY_AMONG_NEW = (
+    "The first candidate is unusual among the new photos only. In the whole gallery, a stranger "
+    "could well score as high."
 )
+FEW_ALIKE = (
+    "The gallery has too few people like the first candidate to show how such strangers score, so "
+    "the figures are upper bounds."
+)
+NO_REFERENCE = (
+    "For a false-accept rate, give photos of other people like this one: --reference GALLERY_OR_DIR"
+)
+SMALL_REFERENCE = "No false-accept rate: the reference has fewer than five other people."
 FAR_MEANING = (
-    "The false-accept rate: the share of strangers who would be as convincing a match for this "
-    "sketch. It is judged by the gallery's other people, above all by those like the candidate."
+    "The false-accept rate: the share of the people searched who would score as high by chance. It "
+    "is judged by the gallery's other people, above all by those like the candidate."
 )
 STRANGERS_MEANING = (
-    "How many of the people searched would be as convincing a match by chance: the FAR times "
-    "their number. It is not the probability that the candidate is, or is not, the person."
+    "How many of the people searched would score as high by chance: the FAR times their number. It "
+    "is not the probability that the candidate is, or is not, the person."
 )
 
 

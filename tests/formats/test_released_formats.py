@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 
 import citp_dask as citp
+from tests.gallery.people import entries
 
 
 @pytest.fixture(params=["version-1.zip"])
@@ -35,7 +36,10 @@ def test_a_model_scores_as_it_did(folder, expected, images, preset):
     assert model.identity == expected["identities"][preset]
     assert (model.record.pairs, model.settings.detection) == (8, 1)
     # Another processor may round a few samples differently.
-    assert model.verify(*images) == pytest.approx(expected["scores"][preset], rel=0.02)
+    score = model.verify(*images)["score"]
+    far, is_bound = model.far(score)
+    found = {"score": score, "far": float(far), "far_is_bound": bool(is_bound)}
+    assert found == pytest.approx(expected["scores"][preset], rel=0.02)
 
 
 def test_a_gallery_keeps_its_people_metadata_and_removals(folder, expected, images):
@@ -48,6 +52,16 @@ def test_a_gallery_keeps_its_people_metadata_and_removals(folder, expected, imag
     assert gallery.info()["removed"] == 1
     gallery.remove(found.subject[0])
     assert gallery.info()["subjects"] == 1
+
+
+@pytest.mark.parametrize("preset", ["paper", "default"])
+def test_a_model_gives_rates_from_other_people(folder, demo_data, preset):
+    model, pairs = citp.Model.load(folder / f"{preset}.zarr"), citp.read_pairs(demo_data.test)
+    gallery = citp.Gallery.create(folder / "new.zarr", model)
+    gallery.enroll(entries(pairs[:20]))
+    firsts = gallery.search([pair.sketch for pair in pairs[20:]], top=1)
+    assert 0.2 < firsts.expected_strangers.median() < 5
+    assert 0.01 < model.verify(pairs[21].photo, pairs[22].sketch, reference=gallery)["far"] <= 1
 
 
 def test_a_sample_store_holds_its_samples(folder, expected):

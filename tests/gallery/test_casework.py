@@ -91,8 +91,6 @@ def test_new_photos_are_judged_against_the_whole_gallery(grown, pairs, since):
 def test_only_candidates_worth_a_look_are_printed(grown, pairs, sketch_folder, tmp_path):
     whole = grown.search(sketch_folder)
     new = whole[whole.subject.isin([pair.subject for pair in pairs[20:]])]
-    worth = new[new.expected_strangers * 10 / 30 <= 0.1]
-    assert list(worth.subject) == [pairs[25].subject]
     assert len(new) > 1
 
     command = "search", grown.url, sketch_folder, "--report", tmp_path / "r.html", "--since"

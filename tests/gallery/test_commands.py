@@ -46,7 +46,7 @@ def test_an_analysts_day(model_store, other_model, pairs, tmp_path):
     assert f"{verified['score']:.3f}" in citp(*verify_arguments(model_store, pairs[0])).stdout
 
     citp("remove", store, "00000")
-    assert "1 of removed people left out" in citp(*enroll_folder).stdout
+    assert "1 left out as removed" in citp(*enroll_folder).stdout
     text = citp(*search_arguments(store, pairs[0]), "--report", tmp_path / "r.html").stdout
     assert "5 searched, 0 filtered out, 0 failed" in text
     assert " 00000 " not in text

@@ -29,14 +29,13 @@ def test_ranking_is_each_subjects_best_score(gallery, model, pairs, monkeypatch,
         expected = table.sort_values("score", ascending=False).drop_duplicates("subject")[:4]
         assert found[list(table)].values.tolist() == expected.values.tolist()
         assert list(found["rank"]) == [1, 2, 3, 4]
-        assert list(found.far) == list(model.far(found.score.to_numpy())[0])
+        assert list(found.far) == list(found.expected_strangers / 7)
 
 
 def test_search_agrees_with_verify(gallery, model, pairs):
     gallery.enroll(entries(pairs[:5]))
     match = gallery.search(pairs[0].sketch).set_index("subject").loc[pairs[0].subject]
-    verified = model.verify(pairs[0].photo, pairs[0].sketch)
-    assert (match.score, match.far) == (verified["score"], verified["far"])
+    assert match.score == model.verify(pairs[0].photo, pairs[0].sketch)["score"]
 
 
 def test_every_unusable_sketch_of_a_folder_is_named(gallery, pairs, tmp_path):

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from citp_dask.confidence.population import Population
 from citp_dask.gallery.store.manifest import TABLES, VERSION, Manifest, damaged
 from citp_dask.gallery.store.records import Record
 from citp_dask.gallery.store.segments import Numbers, Row, Segment, Stamp, write_segment
@@ -67,6 +68,9 @@ class Table:
 
     def records(self, rows: Numbers) -> list[Record]:
         return self._gather(rows, Segment.records)
+
+    def templates(self, rows: Numbers) -> np.ndarray:
+        return np.array(self._gather(rows, lambda segment, own: list(segment.templates[own])))
 
     def thumbnails(self, rows: Numbers) -> list[bytes]:
         return self._gather(rows, Segment.thumbnails)
@@ -149,6 +153,11 @@ class Revision:
         """The number of enrolled subjects, and each photo's subject as a number below that."""
         keys, numbers = np.unique(self.photos.subject_keys, return_inverse=True)
         return len(keys), numbers.astype(np.int32)
+
+    @cached_property
+    def population(self) -> Population:
+        """The enrolled people, as evidence of how strangers score."""
+        return Population(self.people[1], self.photos.templates)
 
     @cached_property
     def failed_people(self) -> int:
