@@ -55,7 +55,7 @@ class Pattern(Frozen):
     rings: tuple[Annotated[int, Field(ge=1, le=8)], ...] = Field((2,), min_length=1, max_length=4)
     shape: tuple[Length, Length] = (80, 64)
     fit: Literal["affine", "similarity"] = "affine"
-    zoom: float = Field(1.0, ge=0.25, le=4)
+    zoom: float | tuple[float, float] = 1.0  # or across and down
     shift: tuple[Offset, Offset] = (0.0, 0.0)
     gamma: float = Field(1.0, gt=0, le=4)
     dog: tuple[Sigma, Sigma] = (1.0, 2.0)
@@ -64,6 +64,9 @@ class Pattern(Frozen):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        zooms = self.zoom if isinstance(self.zoom, tuple) else [self.zoom]
+        if not all(0.25 <= zoom <= 4 for zoom in zooms):
+            raise ValueError("zoom is from 0.25 to 4")
         if self.dog[0] >= self.dog[1]:
             raise ValueError("dog needs the smaller sigma first")
         if self.grid[0] > self.shape[0] or self.grid[1] > self.shape[1]:

@@ -24,7 +24,7 @@ def crop_matrix(
     shape: tuple[int, int] = PAPER_SHAPE,
     *,
     fit: Literal["affine", "similarity"] = "affine",
-    zoom: float = 1.0,
+    zoom: float | tuple[float, float] = 1.0,
     shift: tuple[float, float] = (0.0, 0.0),
 ) -> np.ndarray:
     """Return the (2, 3) matrix that takes chip coordinates to crop coordinates.
@@ -32,7 +32,7 @@ def crop_matrix(
     `points` (n, 2) starts with the eyes and the mouth centre. "affine" puts those exactly where
     the paper does; "similarity" gets as near as it can while keeping the face's proportions.
     The crop's height spans 1 / `zoom` of the paper's crop, whatever `shape` is, and `shift`
-    moves its centre over the face, in pixels of the paper's crop.
+    moves its centre over the face, in pixels of the paper's crop. Two zooms are across and down.
 
     Where the points are NaN there is no face to frame, and the whole chip fills the crop.
     """

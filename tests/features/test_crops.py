@@ -66,3 +66,8 @@ def test_a_mirrored_view_still_maps_to_the_chip():
     np.testing.assert_allclose(seen.filtered, cut(spot(100, 140), matrix)[:, ::-1])
     pasted = paste(seen.filtered, seen.matrix, CHIP)
     np.testing.assert_allclose(centroid(pasted), [100, 140], atol=0.05)
+
+
+def test_two_zooms_are_across_and_down():
+    matrix = crop_matrix(POINTS, CHIP, zoom=(0.5, 2))
+    np.testing.assert_allclose(apply(matrix, POINTS), [[26, 30], [38, 30], [32, 80]])
