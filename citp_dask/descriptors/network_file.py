@@ -4,13 +4,11 @@ import os
 import tomllib
 from typing import Any
 
-import numpy as np
-
 from citp_dask.config import DescriptorSettings, NetworkFile, NetworkInput, Pattern, validated
-from citp_dask.descriptors.network import GRID, Network, forward
+from citp_dask.descriptors.network import GRID, Network
+from citp_dask.descriptors.network_graph import scales_itself, with_maps
 from citp_dask.errors import InputError
 from citp_dask.faces.downloads import HubFile, fetch
-from citp_dask.faces.runtime import open_session
 from citp_dask.inputs.files import read_file, read_text
 from citp_dask.storage.paths import join, parent, resolve
 from citp_dask.storage.stores import Location
@@ -28,7 +26,6 @@ ARCFACE: dict[str, Any] = {
     "eyes": ((38.2946, 51.6963), (73.5318, 51.5014)),
     "mouth": (56.1396, 92.2848),
 }
-DEPTHS = (0.55, 0.7, 0.85, 0.93)  # the shares of its convolutions after which maps are taken
 FEATURE_AXES = 96
 
 
@@ -48,12 +45,12 @@ def read_network(source: Location) -> tuple[Network, int]:
     model = _parsed(path)
     if described:
         scaling = NetworkInput(**described.model_dump(exclude={"file", "channels"}))
-    elif _scales_itself(model.graph):
+    elif scales_itself(model.graph):
         scaling = NetworkInput(**ARCFACE)
     else:
         scaling = NetworkInput(**ARCFACE, mean=(127.5, 127.5, 127.5), scale=1 / 127.5)
     try:
-        onnx, channels = _with_maps(model, scaling)
+        onnx, channels = with_maps(model, scaling)
     except Exception as error:  # ONNX Runtime's errors share no narrower class.
         raise InputError(
             f"{path} is not a face network that turns one image of 3 x {scaling.shape[0]} x "
@@ -75,58 +72,3 @@ def _parsed(path: str) -> Any:
     if model is None or not model.graph.node:
         raise InputError(f"{path} is not an ONNX network. Give one, a TOML description, or sface.")
     return model
-
-
-def _scales_itself(graph: Any) -> bool:
-    """Whether it starts with arithmetic on the pixels, as SFace does, and so takes 0 to 255."""
-    steps = [node.op_type for node in graph.node if node.op_type not in ("Constant", "Identity")]
-    return not {"Sub", "Add", "Mul", "Div"}.isdisjoint(steps[:1])
-
-
-def _with_maps(model: Any, scaling: NetworkInput) -> tuple[bytes, int]:
-    """The network with some of its feature maps as further outputs, and the number of outputs."""
-    from onnx.helper import make_empty_tensor_value_info
-
-    graph, noise = model.graph, np.random.default_rng(0).uniform(0, 255, (2, *scaling.shape))
-    if len(graph.output) != 1:
-        raise ValueError(f"It has {len(graph.output)} outputs.")
-    embedding = make_empty_tensor_value_info(graph.output[0].name)
-
-    def giving(names: list[str]) -> bytes:
-        del graph.output[:]
-        graph.output.extend([*map(make_empty_tensor_value_info, names), embedding])
-        return model.SerializeToString()
-
-    trunk = {name: depth for name, depth in _trunk(graph).items() if name != embedding.name}
-    session = open_session(giving(list(trunk)))
-    (*maps, one), (*_, other) = (forward(session, scaling, n.astype(np.float32)) for n in noise)
-    if one.size < 2 or one.size != max(one.shape) or not np.isfinite([one, other]).all():
-        raise ValueError(f"Its output has the shape {one.shape}, or is not finite.")
-    if np.array_equal(one, other):
-        raise ValueError("Its output does not depend on the image.")
-    # Of the tensors between two convolutions, the last has passed the activation.
-    aspect = scaling.shape[0] / scaling.shape[1]
-    by_depth = {
-        depth: name
-        for (name, depth), each in zip(trunk.items(), maps, strict=True)
-        if depth and each.ndim == 4 and each.shape[2] > 2
-        if abs(each.shape[2] - aspect * each.shape[3]) <= 2
-    }
-    nearest = {min(by_depth, key=lambda d: abs(d - wanted)) for wanted in DEPTHS if by_depth}
-    return giving([by_depth[depth] for depth in sorted(nearest)]), len(nearest) + 1
-
-
-def _trunk(graph: Any) -> dict[str, float]:
-    """The tensors that no branch bypasses, each with the share of convolutions before it."""
-    last_use = {name: step for step, node in enumerate(graph.node) for name in node.input}
-    total = max(sum(node.op_type == "Conv" for node in graph.node), 1)
-    live = {each.name for each in graph.input} - {each.name for each in graph.initializer}
-    trunk, convolutions = {}, 0
-    for step, node in enumerate(graph.node):
-        if live.isdisjoint(node.input):
-            continue  # It computes a constant.
-        convolutions += node.op_type == "Conv"
-        live = {name for name in live.union(node.output) if last_use.get(name, -1) > step}
-        if len(live) == 1:
-            trunk[min(live)] = convolutions / total
-    return trunk
