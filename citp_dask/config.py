@@ -81,6 +81,7 @@ class SampleSettings(Frozen):
 
     pairing: Literal["flow", "landmarks", "none"] = "flow"
     max_pairs: int = Field(2_560_000, ge=1000)
+    min_pixels: int = Field(256, ge=1)
     varied: bool = False
 
 
@@ -165,6 +166,7 @@ class ClassifierSettings(SubspaceSettings):
     per_tree: bool = True
     n_augmentations: int = Field(0, ge=0, le=8)
     cohort: bool = False
+    cohort_share: float = Field(1.0, ge=0.1, le=1)
     svm_c: float = Field(0.01, gt=0)
     n_folds: int = Field(5, ge=2)
     core_pairs: int = Field(1000, ge=8)

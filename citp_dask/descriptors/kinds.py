@@ -11,7 +11,6 @@ from citp_dask.descriptors.lfda import Lfda
 from citp_dask.descriptors.network import Network
 from citp_dask.descriptors.protocol import Descriptor
 from citp_dask.descriptors.sift import Sift
-from citp_dask.descriptors.tone import Tone
 
 KINDS: dict[str, Any] = {
     "cite": Cite,
@@ -20,7 +19,6 @@ KINDS: dict[str, Any] = {
     "kmeans": KMeans,
     "lfda": Lfda,
     "gradients": Gradients,
-    "tone": Tone,
     "network": Network,
 }
 NAMES = {kind: name for name, kind in KINDS.items()}

@@ -19,6 +19,7 @@ from citp_dask.features.crops import crop_matrix, cut
 from citp_dask.features.patterns import Chip, Crop
 
 GRID = (7, 7)
+RIDGE, WHITENING = 0.5, 0.15  # of the feature axes, as the classifier's settings of those names
 _session = lru_cache(maxsize=2)(open_session)
 
 
@@ -28,6 +29,7 @@ class Network(Regional):
 
     onnx: bytes = b""
     input: NetworkInput | None = None
+    evens_regions = False  # The strength of a response says how sure the network is.
 
     def crop(self, face: Chip) -> Crop:
         assert self.input
@@ -43,7 +45,23 @@ class Network(Regional):
     def histograms(self, crop: Crop, votes: np.ndarray, side: str) -> list[np.ndarray]:
         assert self.input
         *maps, embedding = forward(_session(self.onnx), self.input, crop.pixels)
-        return [*(_pooled(each[0]) for each in maps), embedding.reshape(1, -1)]
+        unit = embedding.reshape(1, -1) / (np.linalg.norm(embedding) + np.float32(1e-12))
+        return [*(_pooled(each[0]) for each in maps), unit]
+
+    def axes(self, photos: np.ndarray, sketches: np.ndarray) -> np.ndarray:
+        """The mixes of features that vary most between people, beside a photo and its sketch."""
+        from scipy.linalg import eigh
+
+        _, regions, features = photos.shape
+        if regions == 1:  # So few embeddings cannot tell.
+            return np.empty((features, 0))
+        a, b = (side.reshape(-1, features).astype(np.float64) for side in (photos, sketches))
+        within = (a - b).T @ (a - b)
+        within = within / (within.diagonal().mean() + 1e-30) + RIDGE * np.eye(features)
+        ratios, axes = (
+            x[..., ::-1][..., : self.settings.code_axes] for x in eigh(a.T @ a + b.T @ b, within)
+        )
+        return axes * (ratios / (ratios.mean() + 1e-30)).clip(1e-2) ** -WHITENING
 
     def pack(self) -> dict[str, Any]:
         assert self.input

@@ -26,7 +26,7 @@ ARCFACE: dict[str, Any] = {
     "eyes": ((38.2946, 51.6963), (73.5318, 51.5014)),
     "mouth": (56.1396, 92.2848),
 }
-FEATURE_AXES = 96
+FEATURE_AXES = 128
 
 
 def read_network(source: Location) -> tuple[Network, int]:

@@ -9,7 +9,7 @@ from citp_dask.config import NetworkInput
 from citp_dask.descriptors.network import forward
 from citp_dask.faces.runtime import open_session
 
-DEPTHS = (0.55, 0.7, 0.85, 0.93)  # the shares of its convolutions after which maps are taken
+DEPTHS = (0.55, 0.63, 0.78, 0.9)  # the shares of its convolutions after which maps are taken
 
 
 def scales_itself(graph: Any) -> bool:
@@ -81,7 +81,9 @@ def _join_bounds(model: Any) -> None:
         return  # Clip took its bounds in another way.
     graph = model.graph
     scalars = {
-        each.name: to_array(each).reshape(()) for each in graph.initializer if np.prod(each.dims) == 1
+        each.name: to_array(each).reshape(())
+        for each in graph.initializer
+        if np.prod(each.dims) == 1
     }
     uses = Counter(name for node in graph.node for name in node.input)
     runs = list(enumerate(zip(graph.node, graph.node[1:], graph.node[2:], strict=False)))
@@ -94,8 +96,11 @@ def _join_bounds(model: Any) -> None:
             and scalars.get(upper.input[1], -1) > scalars.get(lower.input[1], -1) >= 0
         ):
             bounds = [
-                from_array(scalars[node.input[1]], f"{node.output[0]}/bound") for node in (lower, upper)
+                from_array(scalars[node.input[1]], f"{node.output[0]}/bound")
+                for node in (lower, upper)
             ]
             graph.initializer.extend(bounds)
-            relu.CopyFrom(make_node("Clip", [relu.input[0], *(b.name for b in bounds)], lower.output))
+            relu.CopyFrom(
+                make_node("Clip", [relu.input[0], *(b.name for b in bounds)], lower.output)
+            )
             del graph.node[i + 1 : i + 3]

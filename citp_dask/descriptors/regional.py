@@ -55,18 +55,24 @@ class Regional(Descriptor):
         """Find the axes along which the histograms vary most, and each side's mean face."""
         if not (self.settings.code_axes or self.settings.head):
             return self
-        means, scatters = [], []
+        sides = []
         for side, faces in zip(SIDES, zip(*pairs.read(CODE_AXES_PAIRS), strict=True), strict=True):
             channels, seen = self._regions(faces, side)
-            moments = [_moments(channel, _for(channel, seen)) for channel in channels]
-            means.append([mean for mean, _ in moments])
-            scatters.append([scatter for _, scatter in moments])
-        mean_faces, axes = list(map(np.array, zip(*means, strict=True))), []
-        if size := self.settings.code_axes:
-            vectors = (np.linalg.eigh(a + b)[1][:, ::-1] for a, b in zip(*scatters, strict=True))
-            axes = [each[:, :size].astype(np.float32, order="C") for each in vectors]
-            mean_faces = list(map(np.matmul, mean_faces, axes))
+            sides.append([_centred(channel, _for(channel, seen)) for channel in channels])
+        mean_faces, axes = [], []
+        for (photo_mean, photos), (sketch_mean, sketches) in zip(*sides, strict=True):
+            mean_faces.append(np.array([photo_mean, sketch_mean]))
+            if self.settings.code_axes:
+                axes.append(self.axes(photos, sketches).astype(np.float32, order="C"))
+                mean_faces[-1] = _along(mean_faces[-1], axes[-1])
         return replace(self, code_axes=axes, mean_faces=mean_faces if self.settings.head else ())
+
+    def axes(self, photos: np.ndarray, sketches: np.ndarray) -> np.ndarray:
+        """A channel's (code, axis), from centred (pair, region, code). No axes keep the codes."""
+        rows = (side.reshape(-1, side.shape[2]) for side in (photos, sketches))
+        # A region's total shows the style, not the person.
+        scatter = sum(x.T @ x for x in (x - x.mean(axis=1, keepdims=True) for x in rows))
+        return np.linalg.eigh(np.float64(scatter))[1][:, ::-1][:, : self.settings.code_axes]
 
     def describe(self, faces: Sequence[Chip], side: str) -> Channels:
         channels, seen = self._regions(faces, side)
@@ -126,7 +132,7 @@ class Regional(Descriptor):
             if settings.mirror:
                 views.append(self.mirrored_histograms(crop, votes, side, views[0]))
             own = [np.array(channel) ** settings.power for channel in zip(*views, strict=True)]
-            described.append(list(map(np.matmul, own, self.code_axes)) if self.code_axes else own)
+            described.append(list(map(_along, own, self.code_axes)) if self.code_axes else own)
             if settings.head:
                 of_head, shown = self._shares(face.masks, crop)
                 seen.append(of_head * shown**2)
@@ -167,11 +173,14 @@ def _halves(views: np.ndarray) -> np.ndarray:
     return np.stack([views[:, 0] + views[:, 1], views[:, 0] - views[:, 1]], 1)
 
 
-def _moments(histograms: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean face (view, region, code) and the scatter (code, code), of what was seen."""
+def _along(histograms: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    return histograms @ axes if axes.size else histograms
+
+
+def _centred(histograms: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean face (view, region, code), and how what was seen differs (face, region, code)."""
     # A face and its mirror image are equally likely, so the two views have one mean.
     weights = np.broadcast_to(seen + np.float32(1e-4), (*histograms.shape[:3], 1))[..., 0]
     mean = np.einsum("fvr,fvrc->rc", weights / weights.sum(axis=(0, 1)), histograms)
-    rows = ((histograms[:, 0] - mean) * weights[:, 0, :, None]).reshape(-1, mean.shape[1])
-    rows -= rows.mean(axis=1, keepdims=True)  # A region's total shows the style, not the person.
-    return np.array([mean] * histograms.shape[1]), (rows.T @ rows).astype(np.float64)
+    rest = (histograms[:, 0] - mean) * weights[:, 0, :, None]
+    return np.array([mean] * histograms.shape[1]), rest

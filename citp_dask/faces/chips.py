@@ -67,7 +67,7 @@ def load_face(
             placed = place(picture, ref, detector, METHODS[detection])
             frame, size = similarity(CHIP_EYES, placed.points[:2]), placed.source.size
             chip = placed.image.cut(shrunk(frame, placed.factor), CHIP_SHAPE)
-            chip = fade_outside(chip, frame, size)
+            chip = fade_outside(chip, frame, size, METHODS[detection].sharp)
             points = apply(cv2.invertAffineTransform(frame), placed.points)
             to_overview = frame * OVERVIEW_SIDE / np.array(size)[:, None]
             outline = apply(cv2.invertAffineTransform(frame), _corners(size))

@@ -43,10 +43,13 @@ def enlarged(points: np.ndarray, factor: float) -> np.ndarray:
     return points * factor + (factor - 1) / 2
 
 
-def fade_outside(cut: np.ndarray, transform: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def fade_outside(
+    cut: np.ndarray, transform: np.ndarray, size: tuple[int, int], sharp: bool
+) -> np.ndarray:
     """Blur the part of a cut that lies outside an image of `size` (width, height).
 
-    The repeated border makes streaks there, which would be matched as if they were hair.
+    The repeated border makes streaks there, which would be matched as if they were hair. Unless
+    `sharp`, the blur is worked out on fewer pixels.
     """
     x, y = np.arange(cut.shape[1], dtype=np.float32), np.arange(cut.shape[0], dtype=np.float32)
     beyond = [
@@ -56,14 +59,9 @@ def fade_outside(cut: np.ndarray, transform: np.ndarray, size: tuple[int, int]) 
     weight = (np.maximum(*beyond) / (_FADE_WIDTH * step(transform))).clip(0, 1)
     if not weight.any():
         return cut
-    # So wide a blur is slow, and mostly needed only in a strip at either side.
-    blurred, middle, reach = cut.copy(), cut.shape[1] // 2, 3 * _FADE_SIGMA
-    strips = np.flatnonzero(weight.any(axis=0))
-    for part in [strips] if middle in strips else np.split(strips, [strips.searchsorted(middle)]):
-        if len(part):
-            first, last, start = part[0], part[-1] + 1, max(part[0] - reach, 0)
-            wider = cv2.GaussianBlur(cut[:, start : last + reach], (0, 0), _FADE_SIGMA)
-            blurred[:, first:last] = wider[:, first - start : last - start]
+    scale = 1 if sharp else 0.25
+    small = cv2.resize(cut, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    blurred = cv2.resize(cv2.GaussianBlur(small, (0, 0), _FADE_SIGMA * scale), cut.shape[::-1])
     return cv2.blendLinear(blurred, cut, weight, 1 - weight)
 
 

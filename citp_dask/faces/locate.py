@@ -42,7 +42,7 @@ class Method:
     first_view: View  # confirms a survey's find, and turns it upright
     # The detector's errors depend on a face's size and place in its grid, so views differ in both.
     views: tuple[View, ...]
-    sharp: bool  # views are interpolated cubically
+    sharp: bool  # views are interpolated cubically, and blurs are worked out in full
     refines: bool = False  # doubtful finds are checked, and each view is framed by those before
     glance: Survey | None = None  # a coarse survey, which is enough for a plain portrait
     close_ups: tuple[Survey, ...] = ()  # tried together where no face is likely

@@ -45,6 +45,7 @@ class Classifier:
     projections: Sequence[Projection]  # one for each channel
     fusion: Fusion
     cohort: np.ndarray  # int8 (photo, template): training photos, or none
+    cohort_share: float  # see `standardizer`
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -80,7 +81,7 @@ class Classifier:
                 return fusion.fuse(cosines(sketches[:, s], photos[:, s]) for s in self.spans)
             return inner_products(sketches, photos) * unit
 
-        standardize = standardizer(against(self.cohort))
+        standardize = standardizer(against(self.cohort), self.cohort_share)
         return lambda photos: standardize(against(photos))
 
     def terms(self, photo: Sequence[np.ndarray], sketch: np.ndarray) -> list[np.ndarray]:

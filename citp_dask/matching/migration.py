@@ -22,5 +22,6 @@ def migrated(old: Contents) -> Contents:
         "descriptors": descriptors,
         "groups": [MAIN] * len(arrays["parts"]),
         "fuses_distances": len(arrays["parts"]) > 1,
+        "cohort_share": 1.0,
     }
     return Contents(arrays, attributes)

@@ -70,7 +70,8 @@ def pack_classifier(classifier: Classifier, calibration: Calibration) -> Content
         "fusion": [fusion.weights],
         "cohort": [classifier.cohort],
     }
-    return Contents(arrays, {"groups": fusion.groups, "fuses_distances": fusion.of_distances})
+    attributes = {"groups": fusion.groups, "fuses_distances": fusion.of_distances}
+    return Contents(arrays, attributes | {"cohort_share": classifier.cohort_share})
 
 
 def unpack_classifier(contents: Contents) -> tuple[Classifier, Calibration]:
@@ -79,7 +80,8 @@ def unpack_classifier(contents: Contents) -> tuple[Classifier, Calibration]:
     projections = list(map(Projection, *(arrays[f"projection_{f}"] for f in Projection._fields)))
     fusion = Fusion(attributes["groups"], arrays["fusion"][0], attributes["fuses_distances"])
     calibration = Calibration(*(arrays[f"calibration_{field}"][0] for field in Calibration._fields))
-    return Classifier(parts, projections, fusion, *arrays["cohort"]), calibration
+    cohort = arrays["cohort"][0], attributes["cohort_share"]
+    return Classifier(parts, projections, fusion, *cohort), calibration
 
 
 def pack(

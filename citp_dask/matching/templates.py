@@ -4,6 +4,8 @@ Products are sums of integers, so a score does not depend on what else is compar
 """
 
 from collections.abc import Callable
+from functools import cache
+from statistics import NormalDist
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from citp_dask.compiled.products import inner_products
 from citp_dask.config import INT8_MAX
 
 CLIP = 4.5  # int8 spans this many times a part's root-mean-square coordinate.
+FEWEST_SCORES = 50  # of a cohort, that tell their spread well enough
 
 
 def full_length(size: int) -> float:
@@ -30,9 +33,27 @@ def cosines(sketches: np.ndarray, photos: np.ndarray) -> np.ndarray:
     return inner_products(sketches, photos) * full_length(sketches.shape[1]) ** -2
 
 
-def standardizer(cohort: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """What puts each sketch's row in standard deviations of its scores against the cohort."""
-    if not cohort.shape[1]:
+def standardizer(cohort: np.ndarray, share: float) -> Callable[[np.ndarray], np.ndarray]:
+    """What puts each sketch's row in standard deviations of its scores against the cohort.
+
+    With a `share` below one, the normal curve is fitted to only that share of the highest scores.
+    In a cohort of several sources they are of the photos that are like the sketch.
+    """
+    size = cohort.shape[1]
+    if not size:
         return lambda scores: scores
-    mean, spread = cohort.mean(axis=1, keepdims=True), cohort.std(axis=1, keepdims=True)
+    count = min(max(round(share * size), FEWEST_SCORES), size)
+    best = cohort if count == size else np.sort(cohort, axis=1)[:, -count:]
+    mean, spread = best.mean(axis=1, keepdims=True), best.std(axis=1, keepdims=True)
+    if count < size:
+        normal_mean, normal_spread = _upper_moments(count, size)
+        spread = spread / normal_spread
+        mean = mean - normal_mean * spread
     return lambda scores: (scores - mean) / np.maximum(spread, 1e-3)
+
+
+@cache
+def _upper_moments(count: int, size: int) -> tuple[float, float]:
+    """The mean and deviation of the `count` highest of `size` standard normal quantiles."""
+    quantiles = [-NormalDist().inv_cdf((rank + 0.5) / size) for rank in range(count)]
+    return float(np.mean(quantiles)), float(np.std(quantiles))

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from citp_dask.cluster.job import Job, Node
-from citp_dask.config import MAIN, Settings, SubspaceSettings
+from citp_dask.config import MAIN, ClassifierSettings, Settings, SubspaceSettings
 from citp_dask.matching.calibration import Calibration
 from citp_dask.matching.classifier import Classifier, Projection
 from citp_dask.matching.fusion import Fusion, euclidean, fit_fusion
@@ -110,10 +110,12 @@ def fit_classifier(
     projections, photos, held_out = zip(*fitted, strict=True)
     groups = [channels[part[0]].group for part in parts]
     fixed = [settings.groups[group].weight for group in groups if group != MAIN]
-    arguments = list(chain(*held_out)), groups, fixed, options.svm_c
+    arguments = list(chain(*held_out)), groups, fixed, options
     last = job.task("fuse-and-calibrate", _fuse_and_calibrate, *arguments)
     [(fusion, calibration)] = job.compute([last])
-    classifier = Classifier(parts, list(chain(*projections)), fusion, np.empty(0))
+    classifier = Classifier(
+        parts, list(chain(*projections)), fusion, np.empty(0), options.cohort_share
+    )
     return replace(classifier, cohort=classifier.templates(photos)), calibration
 
 
@@ -187,7 +189,7 @@ def _fuse_and_calibrate(
     held_out: list[tuple[np.ndarray, np.ndarray]],
     groups: list[str],
     fixed: list[float],
-    svm_c: float,
+    options: ClassifierSettings,
 ) -> tuple[Fusion, Calibration]:
     """`held_out` runs through the folds of the first part, then those of the next.
 
@@ -198,7 +200,12 @@ def _fuse_and_calibrate(
     genuine = np.concatenate([np.eye(len(own[0]), dtype=bool).ravel() for own, _ in folds])
     main = groups.count(MAIN)
     table = np.hstack([np.reshape(own[:main], (main, -1)) for own, _ in folds])
-    weights = np.append(fit_fusion(euclidean(table.T), genuine, svm_c), fixed) / (1 + sum(fixed))
+    weights = np.append(fit_fusion(euclidean(table.T), genuine, options.svm_c), fixed) / (
+        1 + sum(fixed)
+    )
     fusion = Fusion(groups, weights, of_distances=main > 1)
-    scores = [standardizer(fusion.fuse(cohort))(fusion.fuse(own)).ravel() for own, cohort in folds]
+    scores = [
+        standardizer(fusion.fuse(cohort), options.cohort_share)(fusion.fuse(own)).ravel()
+        for own, cohort in folds
+    ]
     return fusion, Calibration.fit(np.concatenate(scores)[~genuine])

@@ -23,7 +23,6 @@ from citp_dask.trees.rounding import ArraySamples, Rounding
 from citp_dask.trees.tree import Tree
 
 CHUNK_IMAGE_PAIRS = 25
-MIN_PIXELS = 256  # of an image pair; with very many pairs, some give no samples instead
 HISTOGRAM_SETTINGS = {"grid", "window"}  # these change no sample and no tree
 
 
@@ -72,7 +71,7 @@ def fill_samples(
 ) -> None:
     """Have the workers write the arrays `photo` and `sketch`, whole chunks in each task."""
     limit = settings.samples.max_pairs
-    chips = spread(pairs.chips, limit // MIN_PIXELS)
+    chips = spread(pairs.chips, max(limit // settings.samples.min_pixels, 1))
     n = len(chips)
     pixels = min(limit // n, pattern.shape[0] * pattern.shape[1])
     shape, rows = (n * pixels, sample_size(pattern.rings)), CHUNK_IMAGE_PAIRS * pixels

@@ -17,7 +17,7 @@ from citp_dask.storage.paths import join, parent, resolve
 from citp_dask.storage.stores import Location
 
 PRESETS = ("default", "paper", "fast")
-NETWORK_WEIGHT = 5.5  # of all its channels together; those of the default preset add up to 3.7
+NETWORK_WEIGHT = 5  # of all its channels together; those of the default preset add up to 3.4
 Config = Location | Mapping[str, Any] | None
 
 
@@ -39,7 +39,9 @@ def make_settings(preset: str | None = None, config: Config = None, **given: Any
     values = _preset(name)
     shared = changes.pop("every_pattern", {})
     inherited = values.pop("every_pattern", {})
-    values = merged(values, renamed(changes) | {k: v for k, v in given.items() if v is not None})
+    changes = renamed(changes) | {k: v for k, v in given.items() if v is not None}
+    with_network = values.pop("with_network", {})
+    values = merged(merged(values, with_network if "network" in changes else {}), changes)
     try:  # a pattern's own word beats the preset's on all of them, but not the user's
         values["patterns"] = [{**inherited, **own, **shared} for own in values["patterns"]]
     except TypeError:
