@@ -11,6 +11,7 @@ import secrets
 import shutil
 import subprocess
 import sys
+import time
 from importlib.resources import files
 from pathlib import Path
 
@@ -167,10 +168,17 @@ def test_the_autoscaler_gives_a_training_its_workers(kubernetes, programs, demo_
 
     train = ["citp", "train", "/data/train.csv", "-o", "/data/model.zarr", "--preset=fast"]
     command = node.run(get("pod", scheduler), train)
-    wait_until(lambda: node.start_deployments("worker") or is_gone(command))
+
+    def workers():
+        """On a slow machine the autoscaler asks for a second one, which must run to be retired."""
+        time.sleep(1)
+        node.start_deployments("worker")
+        return get("deployments", "--selector=dask.org/component=worker")["items"]
+
+    wait_until(lambda: workers() and is_gone(command), seconds=200)
     command.succeed()
     assert Model.load(node.root / "data/model.zarr").identity == model.identity
 
     # Once idle, the worker is retired through the scheduler, and only then deleted.
-    wait_until(lambda: not get("deployments", "--selector=dask.org/component=worker")["items"])
+    wait_until(lambda: not workers())
     assert "Retired worker" in node.running[scheduler].output()

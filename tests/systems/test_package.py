@@ -9,6 +9,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -24,6 +25,15 @@ PLATFORMS = {
     "x86_64-manylinux_2_28": ["3.11", "3.12", "3.13", "3.14"],
     "aarch64-manylinux_2_28": ["3.11", "3.12", "3.13", "3.14"],
 }
+# These reach the libraries that the demo does not.
+BEYOND_THE_DEMO = [
+    "tests/descriptors/test_network.py",
+    "tests/evaluation/test_evaluation.py::test_a_result_reads_back_from_netcdf",
+    "tests/faces/test_detector.py",
+    "tests/gallery/test_widget.py::test_each_change_is_one_ordinary_logged_search",
+    "tests/inputs/test_images.py",
+    "tests/inputs/test_workbooks.py",
+]
 
 pytestmark = pytest.mark.skipif(
     [name for _, name in socket.if_nameindex()] == ["lo"],
@@ -112,9 +122,18 @@ def test_the_readmes_installs_need_no_compiler(uv, platform, python):
 def test_the_lowest_versions_that_are_allowed(uv, wheel, clone, tmp_path):
     run(uv, "venv", "--python", interpreter("3.11"), tmp_path / "venv")
     pip = [uv, "pip", "install", "--python", tmp_path / "venv", "--only-binary=:all:"]
-    run(*pip, "--resolution=lowest-direct", "-r", clone / "pyproject.toml")
+    extras = tomllib.loads((clone / "pyproject.toml").read_text())["project"][
+        "optional-dependencies"
+    ]
+    bounded = [name for name in extras["notebooks"] if ">=" in name]
+    run(*pip, "--resolution=lowest-direct", "-r", clone / "pyproject.toml", *bounded)
     run(*pip, "--no-deps", wheel)
     demo_and_training([tmp_path / "venv/bin/citp"], tmp_path, home=tmp_path)
+
+    run(*pip, "pytest", "hypothesis")
+    # Old releases warn of what their own, newer dependencies have deprecated.
+    pytest_there = [tmp_path / "venv/bin/python", "-m", "pytest", "-o", "filterwarnings="]
+    run(*pytest_there, *BEYOND_THE_DEMO, cwd=clone)
 
 
 @pytest.mark.skipif(not shutil.which("pwsh"), reason="needs PowerShell")
