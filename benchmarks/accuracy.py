@@ -2,16 +2,20 @@
 
     python benchmarks/accuracy.py DATA OUT
 
-DATA has the folders cufsf, cufs and fs2k, each with pairs.csv, train-N.csv and test-N.csv, and
-iiitd with pairs.csv. Models and figures are kept in OUT, so a second run does only what is missing.
+DATA has the folders cufsf, cufs and fs2k, each with pairs.csv, train-N.csv and test-N.csv.
+Models and figures are kept in OUT, so a second run does only what is missing.
 """
 
 import argparse
 import json
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import dask.config
 import pandas as pd
+from occlusions import tight
+from PIL import Image
 
 import citp_dask as citp
 from citp_dask.cluster.connect import connect
@@ -41,46 +45,49 @@ def figures(result):
     )
 
 
-def plan(data):
+def plan(data, splits):
     """(model's name, its training lists, test's name, test list, distractors)."""
 
     def train(name, split=0):
         return read_pairs(data / name / f"train-{split}.csv")
 
     others = [data / name / "pairs.csv" for name in ("fs2k", "cufs")]
-    # IIIT-D's sitters are CUHK students, who are in CUFS too.
-    no_cuhk = [pair for pair in train("cufs") if not pair.subject.startswith("cuhk")]
-    for name in SETS:
-        for test in SETS:
-            distractors = others if name == test == "cufsf" else None
-            yield f"{name}-0", [train(name)], test, data / test / "test-0.csv", distractors
-    iiitd = "iiitd", data / "iiitd" / "pairs.csv", None
-    yield "cufsf-0", [train("cufsf")], *iiitd
-    yield "fs2k-0", [train("fs2k")], *iiitd
-    for name in ("cufsf", "cufs"):
-        for split in range(1, len(list((data / name).glob("train-*.csv")))):
-            distractors = others if name == "cufsf" else None
-            test = data / name / f"test-{split}.csv"
-            yield f"{name}-{split}", [train(name, split)], name, test, distractors
-    yield "cufs less cuhk", [no_cuhk], *iiitd
-    together = "all three less cuhk", [train("cufsf"), train("fs2k"), no_cuhk]
-    yield *together, *iiitd
-    for test in SETS:
-        yield *together, test, data / test / "test-0.csv", None
+    models = {f"{name}-0": [train(name)] for name in SETS} | {"all three": list(map(train, SETS))}
+    for (name, lists), test in product(models.items(), SETS):
+        distractors = others if (name, test) == ("cufsf-0", "cufsf") else None
+        yield name, lists, test, data / test / "test-0.csv", distractors
+    yield "cufsf-0", [train("cufsf")], "tight crops", data / "cufsf" / "test-0.csv", None
+    for name, split in product(("cufsf", "cufs"), range(1, splits)):
+        test = data / name / f"test-{split}.csv"
+        yield f"{name}-{split}", [train(name, split)], name, test, None
+
+
+def cropped(store, test, folder):
+    """The list with each sketch cut tight to the face, which must then be found again."""
+    model, pairs = citp.Model.load(store), []
+    folder.mkdir(exist_ok=True)
+    for pair in read_pairs(test):
+        file = folder / f"{pair.subject}.png"
+        Image.fromarray(tight(pair.sketch, model.face(pair.sketch).landmarks)).save(file)
+        pairs.append(replace(pair, sketch=citp.ImageRef(file)))
+    return pairs
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
+    parser.add_argument("--splits", type=int, default=5, help="of CUFSF and CUFS")
     options, rows = parser.parse_args(), {}
     options.out.mkdir(parents=True, exist_ok=True)
     with connect(), dask.config.set({"citp.progress": False}):
-        for name, lists, test_name, test, distractors in plan(options.data):
+        for name, lists, test_name, test, distractors in plan(options.data, options.splits):
             store, file = options.out / f"{name}.zarr", options.out / f"{name} on {test_name}.json"
             if not store.exists():
                 citp.train(lists).save(store)
             if not file.exists():
+                if test_name == "tight crops":
+                    test = cropped(store, test, options.out / "tight")
                 file.write_text(
                     json.dumps(figures(citp.evaluate(store, test, distractors=distractors)))
                 )

@@ -20,6 +20,7 @@ from occlusions import REGIONS, covered
 import citp_dask as citp
 from citp_dask.descriptors.network import forward
 from citp_dask.descriptors.network_file import read_network
+from citp_dask.errors import ImageError
 from citp_dask.faces.runtime import open_session
 from citp_dask.features.patterns import Chip
 from citp_dask.inputs.folders import find_images
@@ -37,6 +38,18 @@ def trained(store, data, sets, network):
         lists = [[p for p in pairs if not p.subject.startswith(("cuhk", "ar-"))] for pairs in lists]
         citp.train(lists, network=network).save(store)
     return citp.Model.load(store)
+
+
+def aligned(model, refs):
+    """Some strangers' photos show two faces of like size. Those are left out."""
+    faces = []
+    for ref in refs:
+        try:
+            faces.append(model.face(ref))
+        except ImageError:
+            if "strangers" not in ref.path:
+                raise
+    return faces
 
 
 def ranks(scores):
@@ -135,7 +148,7 @@ def main():
     faces = None
     for name, used in (("no network", None), ("network", network)):
         model = trained(out / f"public, {name}.zarr", data, ("cufsf", "fs2k", "cufs"), used)
-        faces = faces or [list(map(model.face, images)) for images in refs]
+        faces = faces or [aligned(model, images) for images in refs]
         rows |= {name + how: row for how, row in of_model(model, hard, sets, *faces[:2]).items()}
         model = trained(out / f"no cufsf, {name}.zarr", data, ("fs2k", "cufs"), used)
         scores = model.compare(*map(model.templates, faces[2:], ("sketch", "photo")))

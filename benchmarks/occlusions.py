@@ -33,9 +33,10 @@ def covered(ref, landmarks, kind):
 
 
 def tight(ref, landmarks):
-    """The image cut to a detector's box: from above the brows to the chin, and cheek to cheek."""
-    pixels = Picture(read_image(ref)).pixels()[0]
-    matrix = cv2.getAffineTransform(TYPICAL_POINTS, np.float32(landmarks))
-    corners = np.array([[58, 70, 1], [166, 70, 1], [58, 200, 1], [166, 200, 1]]) @ matrix.T
-    (left, top), (right, bottom) = corners.min(0).clip(0).astype(int), corners.max(0).astype(int)
-    return ImageRef(pixels[top:bottom, left:right])
+    """The image cut 1.1 eye distances to either side of the eyes' middle, 0.8 up and 1.8 down."""
+    pixels, eyes = Picture(read_image(ref)).pixels()[0], np.array(landmarks[:2])
+    corners = eyes.mean(0) + np.array([[-1.1, -0.8], [1.1, 1.8]]) * np.linalg.norm(
+        eyes[1] - eyes[0]
+    )
+    (left, top), (right, bottom) = corners.clip(0).astype(int)
+    return pixels[top:bottom, left:right]
