@@ -146,6 +146,7 @@ class SubspaceSettings(Frozen):
     ridge: float = Field(0.1, gt=0)
     lda: bool = True
     lda_damping: float = Field(0.5, ge=0, le=0.5)
+    agreement: float = Field(0.0, ge=0, le=0.5)
 
     @property
     def subspace(self) -> "SubspaceSettings":

@@ -20,6 +20,7 @@ from citp_dask.config import SubspaceSettings
 RANK_TOLERANCE = 1e-5  # descriptors are float16, and their products float32
 PAIRS_PER_PERSON = 2  # as many of a person's pairs add to the number of axes
 WHITENING_FLOOR = 0.3  # of the mean variance, so that the weakest axes are not blown up
+AGREEMENT_FLOOR = 0.3  # of the mean covariance, so that no axis is lost
 
 
 class Subspace(NamedTuple):
@@ -93,9 +94,20 @@ def fit_subspace(
         axes = axes * (1 + ratios.clip(0)) ** -settings.lda_damping
     else:
         axes = scipy.linalg.lapack.dtrtri(np.linalg.cholesky(within), lower=True)[0].T
+    if settings.agreement:
+        photos, sketches = (mine[:, 0, side] @ pca @ axes * roots[::2] for side in (0, 1))
+        axes = axes @ _by_agreement(photos, sketches, settings.agreement)
     coefficients = np.zeros((len(columns), axes.shape[1]), np.float32)
     coefficients[columns] = pca @ axes.astype(np.float32)
     return Subspace(centre, coefficients)
+
+
+def _by_agreement(photos: np.ndarray, sketches: np.ndarray, power: float) -> np.ndarray:
+    """(axis, axis): a scaling that favours what photos and sketches, both (pair, axis), share."""
+    cross = photos.T @ sketches
+    covariances, axes = scipy.linalg.eigh(cross + cross.T, driver="evd", check_finite=False)
+    relative = covariances.clip(0) / max(np.abs(covariances).mean(), 1e-30)
+    return axes * (relative + AGREEMENT_FLOOR) ** power
 
 
 def evened(subspace: Subspace, size: int) -> Subspace:
