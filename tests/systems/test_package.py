@@ -133,7 +133,10 @@ def test_the_lowest_versions_that_are_allowed(uv, wheel, clone, tmp_path):
     run(*pip, "pytest", "hypothesis")
     # Old releases warn of what their own, newer dependencies have deprecated.
     pytest_there = [tmp_path / "venv/bin/python", "-m", "pytest", "-o", "filterwarnings="]
-    run(*pytest_there, *BEYOND_THE_DEMO, cwd=clone)
+    shutil.copytree(clone / "tests", tmp_path / "tests")  # so that they import the installed code
+    run(
+        *pytest_there, "-c", clone / "pyproject.toml", "--rootdir=.", *BEYOND_THE_DEMO, cwd=tmp_path
+    )
 
 
 @pytest.mark.skipif(not shutil.which("pwsh"), reason="needs PowerShell")
