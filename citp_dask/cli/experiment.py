@@ -63,8 +63,8 @@ def command(
 ) -> None:
     """Train and test several configurations on several splits.
 
-    STUDY is a TOML file, or figure5, figure6, figure7, training-size or baselines. Splits are drawn
-    from PAIRS.csv, or given. An interrupted study resumes when it is run again.
+    STUDY is a TOML file, or figure5, figure6, figure7, coupling, training-size or baselines. Splits
+    are drawn from PAIRS.csv, or given. An interrupted study resumes when it is run again.
     """
     # `citp --help` imports every command, and these bring Matplotlib and scikit-image.
     from citp_dask.cli.tables import titled_table

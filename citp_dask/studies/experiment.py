@@ -80,7 +80,8 @@ def experiment(
     Parameters
     ----------
     study
-        "figure5", "figure6", "figure7", "training-size", "baselines", or a TOML file or dictionary.
+        "figure5", "figure6", "figure7", "coupling", "training-size", "baselines", or a TOML file
+        or dictionary.
     pairs, n_splits, train_size
         A list to draw 5 splits from, in which 0.7 of the people (or a number of them) train.
     splits

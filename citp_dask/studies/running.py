@@ -19,6 +19,8 @@ import zarr
 from citp_dask.cluster.events import TreeProgress
 from citp_dask.cluster.job import Job
 from citp_dask.config import Pattern
+from citp_dask.descriptors.cite import Cite
+from citp_dask.descriptors.kinds import unfitted
 from citp_dask.descriptors.protocol import Descriptor, describe
 from citp_dask.errors import ImageError
 from citp_dask.evaluation.scores import best_scores
@@ -77,6 +79,13 @@ class Run:
         return f"scores-{digest(self.pairs.key, self.test.key, *inputs)}"
 
     @property
+    def forests(self) -> list[Pattern]:
+        """The patterns that need a forest."""
+        settings = self.configuration.settings
+        wanted = (each for _, choice in settings.choices for each in unfitted(choice, settings))
+        return [each.pattern for each in wanted if isinstance(each, Cite)]
+
+    @property
     def descriptions_key(self) -> tuple[str, int]:
         """Runs with the same key differ at most in their classifier and their number of trees."""
         settings = self.configuration.settings
@@ -97,9 +106,9 @@ class Unlearned:
     def compare(self, sketches: np.ndarray, photos: np.ndarray) -> np.ndarray:
         if self.distance == "chi-square":
             return -chi_square(sketches, photos)
-        from sklearn.metrics import euclidean_distances
+        from sklearn.metrics import pairwise_distances
 
-        return -euclidean_distances(sketches.astype(np.float64), photos.astype(np.float64))
+        return -pairwise_distances(sketches.astype(float), photos.astype(float), self.distance)
 
 
 def score_runs(work: WorkStore, runs: Sequence[Run]) -> None:
@@ -107,12 +116,7 @@ def score_runs(work: WorkStore, runs: Sequence[Run]) -> None:
     job, work = work.job, _without_steps(work)
     pending = list({run.stage: run for run in runs if work.finished(run.stage) is None}.values())
     at_once = min(job.capacity()[0] + 1, MAX_AT_ONCE)
-    forests = [
-        (run, pattern)
-        for run in pending
-        if any(choice.name == "cite" for _, choice in run.configuration.settings.choices)
-        for pattern in run.configuration.settings.patterns
-    ]
+    forests = [(run, pattern) for run in pending for pattern in run.forests]
     growers = [partial(_grow, work, same, at_once) for same in _grouped(forests, _samples)]
     if growers:
         job.concurrently(growers, at_once, "grow the study's forests")
@@ -159,7 +163,7 @@ def _grow(work: WorkStore, forests: list[tuple[Run, Pattern]], at_once: int) -> 
 
     for run, pattern in sorted(forests, key=size, reverse=True):
         settings = run.configuration.settings
-        number = settings.patterns.index(pattern) + 1
+        number = run.forests.index(pattern) + 1
         name = f"{run.configuration.name}, split {run.test.split}, pattern {number}"
         train_forest(work, run.pairs, pattern, settings, name, at_once)
     work.drop(_samples(forests[0]))

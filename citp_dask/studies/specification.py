@@ -20,18 +20,21 @@ from citp_dask.descriptors.own import as_descriptor
 from citp_dask.descriptors.protocol import Descriptor
 from citp_dask.errors import InputError
 from citp_dask.storage.stores import Location
+from citp_dask.studies.rivals.kinds import RIVALS
 from citp_dask.training.people import MIN_PEOPLE
-from citp_dask.training.settings import make_settings, merged, read_toml
+from citp_dask.training.settings import Config, located, make_settings, merged, read_toml
 
-STUDIES = ("figure5", "figure6", "figure7", "training-size", "baselines")
+STUDIES = ("figure5", "figure6", "figure7", "coupling", "training-size", "baselines")
 MAX_SWEEP = 1000
+DescriptorName = Literal["lbp", "sift", "kmeans", "lfda"]
+RivalName = Literal["csr-intensity", "csr-lbp", "csr-sift", "mrf-rslda", "mrf-le"]
 
 
 class StudyKeys(Frozen):
     """What a configuration may say besides settings."""
 
-    baseline: Literal["lbp", "sift", "kmeans", "lfda"] | None = None
-    distance: Literal["chi-square", "euclidean"] | None = None
+    baseline: Literal[DescriptorName, RivalName] | None = None
+    distance: Literal["chi-square", "euclidean", "cosine"] | None = None
     train_pairs: StrictInt | None = Field(None, ge=MIN_PEOPLE)
 
 
@@ -40,6 +43,7 @@ class _Known(Settings, StudyKeys):
 
     sweep: None = None
     every_pattern: None = None
+    network: None = None
 
 
 class _File(Frozen):
@@ -85,7 +89,8 @@ def read_study(
         file = validated(_File, values)
         for family, own in file.configurations.items():
             place = f"{name}, configuration {family}"
-            configurations += _expand(family, merged({"seed": seed} | file.common, own), align)
+            changes = merged({"seed": seed} | file.common, own)
+            configurations += _expand(family, changes, align, source)
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
     names = Counter(each.name for each in configurations)
@@ -111,7 +116,9 @@ def _packaged(name: str) -> dict[str, Any]:
     return tomllib.loads(files(__package__).joinpath(name).read_text("utf-8"))
 
 
-def _expand(family: str, values: dict[str, Any], align: str) -> Iterator[Configuration]:
+def _expand(
+    family: str, values: dict[str, Any], align: str, source: Config
+) -> Iterator[Configuration]:
     """A configuration for each combination of the swept values."""
     sweep = dict(_flattened(values.pop("sweep", {})))
     if not all(name and isinstance(some, list | tuple) and some for name, some in sweep.items()):
@@ -122,7 +129,7 @@ def _expand(family: str, values: dict[str, Any], align: str) -> Iterator[Configu
         chosen = dict(zip(sweep, combination, strict=True))
         changes = reduce(merged, (_nested(*item) for item in chosen.items()), values)
         swept = {name: _label(value) for name, value in chosen.items()}
-        yield Configuration(family, swept, *_method_and_settings(changes, align))
+        yield Configuration(family, swept, *_method_and_settings(located(changes, source), align))
 
 
 def _method_and_settings(values: dict[str, Any], align: str) -> tuple[StudyKeys, Settings]:
@@ -135,8 +142,19 @@ def _method_and_settings(values: dict[str, Any], align: str) -> tuple[StudyKeys,
         changes = merged(
             {"preset": "paper", **_packaged("baselines.toml")[method.baseline]}, changes
         )
-    if method.baseline:
-        changes = {"descriptors": method.baseline} | changes
+    if method.baseline in RIVALS:
+        if method.distance == "chi-square" or changes.keys() & {"descriptors", "network", "groups"}:
+            raise InputError(
+                f"{method.baseline} is a whole matcher. It takes no descriptors, network, groups "
+                "or chi-square distance."
+            )
+        method = method.model_copy(update={"distance": method.distance or "cosine"})
+        changes["descriptors"] = RIVALS[str(method.baseline)](make_settings(None, changes))
+    elif method.baseline and "descriptors" not in changes:
+        choices = make_settings(changes.get("preset")).descriptors
+        tables = (choice.model_dump(exclude_defaults=True) for choice in choices)
+        swap = {"name": method.baseline}
+        changes["descriptors"] = [t | swap if t["name"] == "cite" else t for t in tables]
     settings = make_settings(None, changes, align=align)
     histograms = settings.descriptor
     mirrors = [histograms.mirror if c.mirror is None else c.mirror for _, c in settings.choices]

@@ -35,9 +35,9 @@ def write_samples(
     """Write the sample pairs of one pattern, such as `rings=[2]`, to a Zarr store, and open it.
 
     The Dataset has `photo` and `sketch`, int8 (pair, feature), which `CITPForest.fit` takes. Other
-    settings are the paper's. An earlier sample store in the same place is replaced.
+    settings are the paper's, with `zoom=1`. An earlier sample store in the same place is replaced.
     """
-    config = {"patterns": [pattern], "samples": {"pairing": pairing}}
+    config = {"patterns": [{"zoom": 1} | pattern], "samples": {"pairing": pairing}}
     settings = make_settings("paper", config, align=align)
     check_dataset_target(store, "samples", usual=("photo", "sketch"))
     with Job(client) as job:

@@ -33,8 +33,7 @@ def make_settings(preset: str | None = None, config: Config = None, **given: Any
     changes = (
         dict(config or {}) if config is None or isinstance(config, Mapping) else read_toml(config)
     )
-    if isinstance(config, str | os.PathLike) and "." in str(changes.get("network")):
-        changes["network"] = join(parent(resolve(config)), str(changes["network"]))
+    changes = located(changes, config)
     name = preset or changes.get("preset", "default")
     values = _preset(name)
     shared = changes.pop("every_pattern", {})
@@ -57,6 +56,13 @@ def make_settings(preset: str | None = None, config: Config = None, **given: Any
     subspace = dict(settings.classifier.subspace)
     groups = {name: subspace | _with_choices(group) for name, group in groups.items()}
     return _check_names(validated(Settings, dict(settings) | {"groups": groups}))
+
+
+def located(changes: dict[str, Any], source: Config) -> dict[str, Any]:
+    """A network's path in a file is relative to that file."""
+    if isinstance(source, str | os.PathLike) and "." in str(changes.get("network")):
+        return changes | {"network": join(parent(resolve(source)), str(changes["network"]))}
+    return changes
 
 
 def _with_choices(values: Mapping[str, Any]) -> dict[str, Any]:

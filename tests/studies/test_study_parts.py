@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import citp_dask as citp
 from citp_dask.errors import InputError
 from citp_dask.inputs.records import ImageRef, Pair
 from citp_dask.studies.specification import STUDIES, read_study
@@ -15,6 +16,7 @@ from citp_dask.studies.splits import (
 )
 from citp_dask.training.settings import make_settings
 from citp_dask.views.study_tables import summary_cells
+from tests.descriptors.networks import write_network
 
 
 def people(subjects):
@@ -81,6 +83,34 @@ def test_figure_7_runs_the_presets_as_they_are():
     assert found == [make_settings("paper"), make_settings("default")]
 
 
+@pytest.mark.parametrize("name", ["figure5", "figure6", "coupling"])
+def test_a_study_of_descriptors_gives_them_all_the_paper_preset_s_crop(name):
+    patterns = [p for each in read_study(name).configurations for p in each.settings.patterns]
+    crops = [*patterns, *make_settings("paper").patterns]
+    assert len({(p.shape, p.fit, p.zoom, p.shift, p.gamma, p.dog, p.grid) for p in crops}) == 1
+
+
+def test_a_baseline_takes_the_place_of_the_trees_alone():
+    study = {"configurations": {"a": {"preset": "default", "baseline": "kmeans"}}}
+    found, default = read_study(study).configurations[0].settings, make_settings("default")
+    assert [each.descriptors[0].name for each in (found, default)] == ["kmeans", "cite"]
+    assert found.descriptors[1:] == default.descriptors[1:]
+    assert found.model_copy(update={"descriptors": default.descriptors}) == default
+
+
+def test_a_study_names_a_network_beside_its_file(demo_data, tmp_path):
+    write_network(tmp_path / "net.onnx")
+    (tmp_path / "study.toml").write_text(
+        "[common]\npreset = 'fast'\nbaseline = 'sift'\n"
+        "[configurations.plain]\n[configurations.net]\nsweep.network = ['net.onnx']\n"
+    )
+    lists = citp.read_pairs(demo_data.train)[:12], citp.read_pairs(demo_data.test)[:6]
+    plain, found = citp.experiment(tmp_path / "study.toml", splits=[lists]).genuine_score[:, 0]
+    model = citp.train(lists[0], "fast", descriptors="sift", network=tmp_path / "net.onnx")
+    assert found.values.tolist() == citp.evaluate(model, lists[1]).genuine_score.values.tolist()
+    assert (found != plain).all()
+
+
 def test_a_sweep_is_every_combination_on_top_of_the_common_settings():
     sweep = {"seed": [1, 2], "every_pattern": {"rings": [[1], [2, 3]]}}
     study = {
@@ -106,6 +136,10 @@ def test_a_sweep_is_every_combination_on_top_of_the_common_settings():
         ({"train_pairs": 2}, "train_pairs"),
         ({"preset": "default", "distance": "chi-square"}, "code_axes = 0"),
         ({"align": "none"}, "--align"),
+        ({"baseline": "csr-lbp", "descriptors": "sift"}, "whole matcher"),
+        ({"baseline": "mrf-le", "distance": "chi-square"}, "whole matcher"),
+        ({"baseline": "mrf-le", "patterns": [{}, {}]}, "one pattern"),
+        ({"every_pattern": {"zoom": [1, 9]}}, "zoom is from 0.25 to 4"),
     ],
 )
 def test_a_faulty_study_names_its_fault(configuration, message):
