@@ -75,7 +75,7 @@ class KernelCsr(Descriptor):
     @classmethod
     def unpack(cls, state: dict[str, Any]) -> Self:
         features = [FEATURES[name].unpack(own) for name, own in state["features"]]
-        return cls(**state | {"features": features})
+        return replace(cls(**state), features=features)
 
     def _vectors(self, faces: Sequence[Chip], side: str) -> np.ndarray:
         channels = (channel for each in self.features for channel in describe(each, faces, side))
