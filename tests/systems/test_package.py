@@ -27,7 +27,7 @@ PLATFORMS = {
 }
 # These reach the libraries that the demo does not.
 BEYOND_THE_DEMO = [
-    "tests/descriptors/test_network.py",
+    "tests/descriptors/test_network.py::test_a_model_holds_its_network_and_is_the_same_on_workers",
     "tests/evaluation/test_evaluation.py::test_a_result_reads_back_from_netcdf",
     "tests/faces/test_detector.py",
     "tests/gallery/test_widget.py::test_each_change_is_one_ordinary_logged_search",
