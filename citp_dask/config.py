@@ -168,6 +168,7 @@ class ClassifierSettings(SubspaceSettings):
     n_augmentations: int = Field(0, ge=0, le=8)
     cohort: bool = False
     cohort_share: float = Field(1.0, ge=0.1, le=1)
+    hub_damping: float = Field(0.0, ge=0, le=1)
     svm_c: float = Field(0.01, gt=0)
     n_folds: int = Field(5, ge=2)
     core_pairs: int = Field(1000, ge=8)

@@ -13,7 +13,7 @@ from citp_dask.faces.chips import CHIP_EYES, CHIP_SHAPE
 
 TYPICAL_POINTS = np.array([*CHIP_EYES, [112, 163]], np.float32)
 # Ovals: the height of the centre, the half-width, and the reach above and below the centre.
-_HEAD = (118, 72, 95, 84)  # It takes in the hair and ears, and ends at the chin.
+_HEAD = (118, 82, 104, 85)  # It takes in the hair and ears, and ends at the chin.
 _INNER_FACE = (133, 44, 50, 63)  # what a hood or a wig leaves to be seen
 _RIM = 4  # Filters at the edge of the head need these further pixels.
 _LEVELS = 5

@@ -12,7 +12,7 @@ from citp_dask.compiled.products import inner_products
 from citp_dask.config import INT8_MAX
 from citp_dask.errors import InputError
 from citp_dask.matching.fusion import Fusion
-from citp_dask.matching.templates import cosines, round_part, standardizer
+from citp_dask.matching.templates import cosines, damping, hubness, round_part, standardizer
 
 
 class Projection(NamedTuple):
@@ -46,6 +46,7 @@ class Classifier:
     fusion: Fusion
     cohort: np.ndarray  # int8 (photo, template): training photos, or none
     cohort_share: float  # see `standardizer`
+    hub_damping: float  # see `damping`
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -69,6 +70,18 @@ class Classifier:
         """int8 (image, template). Of each part's coordinates, only the direction counts."""
         return np.hstack(list(map(round_part, coordinates, self.fusion.lengths(self.sizes))))
 
+    def damped(self, photos: np.ndarray) -> np.ndarray:
+        """Photos' templates, made shorter where they resemble many of the cohort."""
+        if not self.hub_damping:
+            return photos
+        own = hubness(inner_products(photos, self.cohort))
+        scaled = photos * damping(own, self._cohort_hubness, self.hub_damping)[:, None]
+        return np.rint(scaled).clip(-INT8_MAX, INT8_MAX).astype(np.int8)
+
+    @cached_property
+    def _cohort_hubness(self) -> np.ndarray:
+        return hubness(inner_products(self.cohort, self.cohort))
+
     def scorer(self, sketches: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """What scores these sketches' templates against photos', as (sketch, photo)."""
         size, fusion = sum(self.sizes), self.fusion
@@ -81,7 +94,10 @@ class Classifier:
                 return fusion.fuse(cosines(sketches[:, s], photos[:, s]) for s in self.spans)
             return inner_products(sketches, photos) * unit
 
-        standardize = standardizer(against(self.cohort), self.cohort_share)
+        cohort = against(self.cohort)
+        if self.hub_damping:
+            cohort *= damping(self._cohort_hubness, self._cohort_hubness, self.hub_damping)
+        standardize = standardizer(cohort, self.cohort_share)
         return lambda photos: standardize(against(photos))
 
     def terms(self, photo: Sequence[np.ndarray], sketch: np.ndarray) -> list[np.ndarray]:

@@ -48,7 +48,7 @@ class Matcher:
         for start in range(0, len(faces), BATCH):
             coordinates = self.coordinates(faces[start : start + BATCH], side)
             templates[start : start + BATCH] = self.classifier.templates(coordinates)
-        return templates
+        return self.classifier.damped(templates) if side == "photo" else templates
 
     def compare(self, sketches: np.ndarray, photos: np.ndarray) -> np.ndarray:
         """Scores (sketch, photo) from templates. Higher is more alike."""

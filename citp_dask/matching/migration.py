@@ -23,5 +23,6 @@ def migrated(old: Contents) -> Contents:
         "groups": [MAIN] * len(arrays["parts"]),
         "fuses_distances": len(arrays["parts"]) > 1,
         "cohort_share": 1.0,
+        "hub_damping": 0.0,
     }
     return Contents(arrays, attributes)

@@ -71,7 +71,8 @@ def pack_classifier(classifier: Classifier, calibration: Calibration) -> Content
         "cohort": [classifier.cohort],
     }
     attributes = {"groups": fusion.groups, "fuses_distances": fusion.of_distances}
-    return Contents(arrays, attributes | {"cohort_share": classifier.cohort_share})
+    cohort = {"cohort_share": classifier.cohort_share, "hub_damping": classifier.hub_damping}
+    return Contents(arrays, attributes | cohort)
 
 
 def unpack_classifier(contents: Contents) -> tuple[Classifier, Calibration]:
@@ -80,7 +81,7 @@ def unpack_classifier(contents: Contents) -> tuple[Classifier, Calibration]:
     projections = list(map(Projection, *(arrays[f"projection_{f}"] for f in Projection._fields)))
     fusion = Fusion(attributes["groups"], arrays["fusion"][0], attributes["fuses_distances"])
     calibration = Calibration(*(arrays[f"calibration_{field}"][0] for field in Calibration._fields))
-    cohort = arrays["cohort"][0], attributes["cohort_share"]
+    cohort = arrays["cohort"][0], attributes["cohort_share"], attributes.get("hub_damping", 0.0)
     return Classifier(parts, projections, fusion, *cohort), calibration
 
 

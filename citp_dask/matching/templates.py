@@ -14,6 +14,7 @@ from citp_dask.config import INT8_MAX
 
 CLIP = 4.5  # int8 spans this many times a part's root-mean-square coordinate.
 FEWEST_SCORES = 50  # of a cohort, that tell their spread well enough
+DAMPING = (0.7, 1.25)  # the limits, within which a template still fits int8
 
 
 def full_length(size: int) -> float:
@@ -50,6 +51,19 @@ def standardizer(cohort: np.ndarray, share: float) -> Callable[[np.ndarray], np.
         spread = spread / normal_spread
         mean = mean - normal_mean * spread
     return lambda scores: (scores - mean) / np.maximum(spread, 1e-3)
+
+
+def hubness(scores: np.ndarray) -> np.ndarray:
+    """How widely each photo's scores (photo, cohort) spread. A *hub* comes first for many sketches.
+
+    The mean deviation is hardly moved by a cohort photo's score with itself.
+    """
+    return np.abs(scores - scores.mean(axis=1, keepdims=True)).mean(axis=1) + 1e-9
+
+
+def damping(photos: np.ndarray, cohort: np.ndarray, power: float) -> np.ndarray:
+    """What each photo's scores are multiplied by, from its `hubness` and the cohort's own."""
+    return ((photos / np.median(cohort)) ** -power).clip(*DAMPING)
 
 
 @cache

@@ -25,7 +25,7 @@ from citp_dask.matching.calibration import Calibration
 from citp_dask.matching.classifier import Classifier, Projection
 from citp_dask.matching.fusion import Fusion, euclidean, fit_fusion
 from citp_dask.matching.subspace import evened, fit_subspace, scatter, side_means
-from citp_dask.matching.templates import cosines, round_part, standardizer
+from citp_dask.matching.templates import cosines, damping, hubness, round_part, standardizer
 from citp_dask.training.descriptions import Channel
 from citp_dask.training.people import TrainingSet
 
@@ -56,6 +56,24 @@ class Fitted(NamedTuple):
     coefficients: np.ndarray  # (half, column, axis)
     photos: np.ndarray  # the core photos' coordinates
     sketches: np.ndarray
+
+
+class HeldOut(NamedTuple):
+    """The cosines of one fold, in one part of a template or in all together."""
+
+    own: Any  # (sketch, photo) of the people who were held out
+    sketches: Any  # (sketch, cohort)
+    photos: Any  # (photo, cohort)
+    cohort: Any  # (cohort, cohort)
+
+    def scores(self, share: float, power: float) -> np.ndarray:
+        """`own`, as the classifier's scorer would give it."""
+        own, sketches = self.own, self.sketches
+        if power:
+            usual = hubness(self.cohort)
+            own = own * damping(hubness(self.photos), usual, power)
+            sketches = sketches * damping(usual, usual, power)
+        return standardizer(sketches, share)(own)
 
 
 def fit_classifier(
@@ -114,9 +132,19 @@ def fit_classifier(
     last = job.task("fuse-and-calibrate", _fuse_and_calibrate, *arguments)
     [(fusion, calibration)] = job.compute([last])
     classifier = Classifier(
-        parts, list(chain(*projections)), fusion, np.empty(0), options.cohort_share
+        parts,
+        list(chain(*projections)),
+        fusion,
+        np.empty(0),
+        options.cohort_share,
+        _hub_damping(options, fusion),
     )
     return replace(classifier, cohort=classifier.templates(photos)), calibration
+
+
+def _hub_damping(options: ClassifierSettings, fusion: Fusion) -> float:
+    """It takes a cohort, and scores that grow with a template's length."""
+    return options.hub_damping if options.cohort and not fusion.of_distances else 0.0
 
 
 def _one_pair_each(people: np.ndarray, seed: int) -> np.ndarray:
@@ -172,11 +200,11 @@ def _score_held_out(
     fold: np.ndarray,
     chosen: np.ndarray,
     cohort: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The cosines of the fold's `chosen` sketches with its chosen photos, and with the cohort's."""
+) -> HeldOut:
     photos, sketches = map(round_part, _fit(batches, rest, core, ~fold)[1:])
-    probes = sketches[fold & chosen]
-    return cosines(probes, photos[fold & chosen]), cosines(probes, photos[cohort & ~fold])
+    probes, own, others = sketches[fold & chosen], photos[fold & chosen], photos[cohort & ~fold]
+    pairs = (probes, own), (probes, others), (own, others), (others, others)
+    return HeldOut(*(cosines(*pair) for pair in pairs))
 
 
 def _project(channel: Channel, core: Core, fitted: Fitted) -> Projection:
@@ -186,7 +214,7 @@ def _project(channel: Channel, core: Core, fitted: Fitted) -> Projection:
 
 
 def _fuse_and_calibrate(
-    held_out: list[tuple[np.ndarray, np.ndarray]],
+    held_out: list[HeldOut],
     groups: list[str],
     fixed: list[float],
     options: ClassifierSettings,
@@ -196,16 +224,14 @@ def _fuse_and_calibrate(
     The SVM shares out the main group's weight. The other groups' weights are `fixed`.
     """
     n_folds = len(held_out) // len(groups)
-    folds = [tuple(zip(*held_out[f::n_folds], strict=True)) for f in range(n_folds)]
-    genuine = np.concatenate([np.eye(len(own[0]), dtype=bool).ravel() for own, _ in folds])
+    folds = [HeldOut(*zip(*held_out[f::n_folds], strict=True)) for f in range(n_folds)]
+    genuine = np.concatenate([np.eye(len(fold.own[0]), dtype=bool).ravel() for fold in folds])
     main = groups.count(MAIN)
-    table = np.hstack([np.reshape(own[:main], (main, -1)) for own, _ in folds])
+    table = np.hstack([np.reshape(fold.own[:main], (main, -1)) for fold in folds])
     weights = np.append(fit_fusion(euclidean(table.T), genuine, options.svm_c), fixed) / (
         1 + sum(fixed)
     )
     fusion = Fusion(groups, weights, of_distances=main > 1)
-    scores = [
-        standardizer(fusion.fuse(cohort), options.cohort_share)(fusion.fuse(own)).ravel()
-        for own, cohort in folds
-    ]
+    how = options.cohort_share, _hub_damping(options, fusion)
+    scores = [HeldOut(*map(fusion.fuse, fold)).scores(*how).ravel() for fold in folds]
     return fusion, Calibration.fit(np.concatenate(scores)[~genuine])

@@ -123,7 +123,7 @@ def test_the_explanation_adds_up_to_the_cosine(model, demo_data):
 @pytest.mark.parametrize(
     ("file", "old", "new"),
     [
-        ("", '"zoom": 0.85', '"zoom": 0.95'),
+        ("", '"zoom": 0.8', '"zoom": 0.95'),
         ("", '"synthetic": true', '"synthetic": false'),
         ("", '"train-', '"other-'),
         ("", '"shapes": {', '"shapes": 3, "x": {'),
