@@ -6,6 +6,7 @@ error. The other libraries are slow to import, so each waits for a file that nee
 
 import bz2
 import io
+import logging
 import math
 import threading
 
@@ -20,6 +21,8 @@ _PILLOW_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "TIFF", "WEBP", "JPEG2000
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PDF_DPI, _PDF_PIXELS = 300, 40_000_000
 _pdf_lock = threading.Lock()  # PDFium is not thread-safe
+# It logs each damaged tag, and with no handler Python would print hundreds of lines.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 def open_image(data: bytes) -> Image.Image:

@@ -2,6 +2,7 @@
 
 import bz2
 import io
+import logging
 import pickle
 import struct
 import zlib
@@ -92,6 +93,13 @@ def heic(values, **options):
 )
 def test_tiff_samples(values, how, expected, options):
     assert error(tiff(values, **how, **options), expected) < 0.6
+
+
+def test_a_tiff_with_damaged_tags_prints_nothing(monkeypatch, capsys):
+    monkeypatch.setattr(logging.root, "handlers", [])  # as outside pytest
+    data = tiff(DEEP)
+    Picture(data[:9] + b"\1" + data[10:]).pixels()  # 256 tags more than there are
+    assert not capsys.readouterr().err
 
 
 def test_png_transparency_at_every_depth():
