@@ -8,7 +8,16 @@ from citp_dask.matching.calibration import Calibration
 from citp_dask.matching.classifier import Projection
 from citp_dask.matching.distances import chi_square
 from citp_dask.matching.fusion import fit_fusion
-from citp_dask.matching.templates import cosines, round_part
+from citp_dask.matching.templates import cosines, round_part, standardizer
+
+
+@given(st.floats(-5, 5), st.floats(0.1, 3), st.sampled_from([0.25, 0.5, 1]))
+def test_a_cohorts_highest_scores_give_its_normal_curve(mean, spread, share):
+    cohort = np.random.default_rng(0).normal(mean, spread, (1, 20_000))
+    if share < 1:  # Photos of another kind score far lower, and change nothing.
+        cohort[cohort < mean - spread] -= 10
+    found = standardizer(cohort, share)(mean + spread * np.array([[0, 3]]))
+    np.testing.assert_allclose(found, [[0, 3]], atol=0.08)
 
 
 @given(st.integers(1, 200), st.integers(0, 99))

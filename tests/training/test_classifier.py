@@ -38,7 +38,7 @@ def scores(classifier, x):
         classifier.templates(classifier.coordinates([x[:, s, None].astype("f4")], s))
         for s in (0, 1)
     )
-    return classifier.scorer(sketches)(photos)
+    return classifier.scorer(sketches)(classifier.damped(photos))
 
 
 @pytest.mark.parametrize(("n_core", "lda"), [(30, True), (100, True), (100, False), (60, False)])
@@ -55,6 +55,32 @@ def test_scores_are_those_of_plain_pca_and_lda(n_core, lda):
     z /= np.linalg.norm(z, axis=2, keepdims=True)
     found = scores(fit(train, n_core, lda=lda)[0], test)
     np.testing.assert_allclose(found, z[:, 1] @ z[:, 0].T, atol=0.03)
+
+
+def test_agreement_is_a_power_of_the_covariance_of_photos_with_sketches():
+    train, test = descriptors(100, 1), descriptors(20, 2)
+    plain, weighed = (fit(train, lda=False, agreement=power)[0] for power in (0, 0.25))
+    (a, b), z = (
+        [plain.coordinates([x[:, s, None].astype("f4")], s)[0] for s in (0, 1)]
+        for x in (train, test)
+    )
+    values, vectors = np.linalg.eigh(a.T @ b + b.T @ a)
+    metric = vectors * (values.clip(0) / abs(values).mean() + 0.3) @ vectors.T
+    z = np.array(z) @ scipy.linalg.fractional_matrix_power(metric, 0.25).real
+    z /= np.linalg.norm(z, axis=2, keepdims=True)
+    np.testing.assert_allclose(scores(weighed, test), z[1] @ z[0].T, atol=0.03)
+
+
+def test_damping_evens_out_how_widely_photos_score_and_far_still_holds():
+    def spreads(power):
+        settings = {"lda": False, "ridge": 50, "cohort": True, "cohort_share": 0.5}
+        classifier, calibration = fit(descriptors(300, 1), hub_damping=power, **settings)
+        found = scores(classifier, descriptors(400, 2))
+        strangers = found[~np.eye(400, dtype=bool)]
+        assert np.mean(calibration.far(strangers)[0] <= 0.01) == pytest.approx(0.01, rel=0.4)
+        return found.std(axis=0)
+
+    assert spreads(1).std() < 0.7 * spreads(0).std()
 
 
 @pytest.mark.parametrize("rows_per_person", [1, 3])
