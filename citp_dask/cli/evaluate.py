@@ -72,5 +72,6 @@ def command(
         sources.columns,
     )
     model = Model.load(model_store).accepting(allow_synthetic)
+    examples = read_style(style, sources.columns)
     with cluster_for(len(protocol.paths()), cluster) as client:
-        return run_protocol(model, protocol, by, fars, outputs, client, read_style(style))
+        return run_protocol(model, protocol, by, fars, outputs, client, examples)

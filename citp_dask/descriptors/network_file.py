@@ -71,4 +71,11 @@ def _parsed(path: str) -> Any:
         model = None
     if model is None or not model.graph.node:
         raise InputError(f"{path} is not an ONNX network. Give one, a TOML description, or sface.")
+    try:  # PyTorch puts the weights in a second file, and the model must hold those too.
+        onnx.load_external_data_for_model(model, parent(path))
+    except (onnx.checker.ValidationError, OSError, ValueError) as error:
+        raise InputError(
+            f"{path} keeps its weights in another file, which must be on a disk beside it. "
+            f"({error})"
+        ) from None
     return model

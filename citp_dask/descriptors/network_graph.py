@@ -14,8 +14,14 @@ DEPTHS = (0.55, 0.63, 0.78, 0.9)  # the shares of its convolutions after which m
 
 def scales_itself(graph: Any) -> bool:
     """Whether it starts with arithmetic on the pixels, as SFace does, and so takes 0 to 255."""
-    steps = [node.op_type for node in graph.node if node.op_type not in ("Constant", "Identity")]
-    return not {"Sub", "Add", "Mul", "Div"}.isdisjoint(steps[:1])
+    from onnx import TensorProto
+
+    passed = ("Constant", "Identity", "Cast", "Transpose")
+    steps = [node.op_type for node in graph.node if node.op_type not in passed]
+    takes_bytes = any(
+        each.type.tensor_type.elem_type == TensorProto.UINT8 for each in _inputs(graph)
+    )
+    return takes_bytes or not {"Sub", "Add", "Mul", "Div"}.isdisjoint(steps[:1])
 
 
 def with_maps(model: Any, scaling: NetworkInput) -> tuple[bytes, int]:
@@ -23,8 +29,9 @@ def with_maps(model: Any, scaling: NetworkInput) -> tuple[bytes, int]:
     from onnx.helper import make_empty_tensor_value_info
 
     graph, noise = model.graph, np.random.default_rng(0).uniform(0, 255, (2, *scaling.shape))
-    if len(graph.output) != 1:
-        raise ValueError(f"It has {len(graph.output)} outputs.")
+    if len(_inputs(graph)) != 1 or len(graph.output) != 1:
+        raise ValueError(f"It has {len(_inputs(graph))} inputs and {len(graph.output)} outputs.")
+    _take_one_image(graph)
     _join_bounds(model)
     embedding = make_empty_tensor_value_info(graph.output[0].name)
 
@@ -52,11 +59,41 @@ def with_maps(model: Any, scaling: NetworkInput) -> tuple[bytes, int]:
     return giving([by_depth[depth] for depth in sorted(nearest)]), len(nearest) + 1
 
 
+def _inputs(graph: Any) -> list[Any]:
+    """Older files list their weights as inputs too."""
+    weights = {each.name for each in graph.initializer}
+    return [each for each in graph.input if each.name not in weights]
+
+
+def _take_one_image(graph: Any) -> None:
+    """Make the input float32 (1, 3, height, width), whatever its type, batch and order of axes."""
+    from onnx import TensorProto
+    from onnx.helper import make_node
+
+    [image] = _inputs(graph)
+    tensor = image.type.tensor_type
+    sizes = [axis.dim_value for axis in tensor.shape.dim]
+
+    def first(step: str, **attributes: Any) -> None:
+        result, image.name = image.name, f"{image.name}/before {step}"
+        graph.node.insert(0, make_node(step, [image.name], [result], **attributes))
+
+    if tensor.elem_type != TensorProto.FLOAT:
+        first("Cast", to=tensor.elem_type)
+        tensor.elem_type = TensorProto.FLOAT
+    if sizes[3:] == [3]:
+        first("Transpose", perm=[0, 2, 3, 1])
+        tensor.shape.dim.insert(1, tensor.shape.dim.pop())
+    if sizes and sizes[0] > 1:
+        tensor.shape.dim[0].dim_value = 1
+        del graph.value_info[:]
+
+
 def _trunk(graph: Any) -> dict[str, float]:
     """The tensors that no branch bypasses, each with the share of convolutions before it."""
     last_use = {name: step for step, node in enumerate(graph.node) for name in node.input}
     total = max(sum(node.op_type == "Conv" for node in graph.node), 1)
-    live = {each.name for each in graph.input} - {each.name for each in graph.initializer}
+    live = {each.name for each in _inputs(graph)}
     trunk, convolutions = {}, 0
     for step, node in enumerate(graph.node):
         if live.isdisjoint(node.input):

@@ -90,7 +90,7 @@ def evaluate(
     protocol = Protocol.read(pairs, gallery, probes, distractors, subjects, landmarks, columns)
     model = as_model(model).accepting(allow_synthetic)
     outputs = Outputs(scores, report, output)
-    return run_protocol(model, protocol, by, fars, outputs, client, read_style(style))
+    return run_protocol(model, protocol, by, fars, outputs, client, read_style(style, columns))
 
 
 def run_protocol(

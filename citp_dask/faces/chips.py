@@ -1,7 +1,7 @@
 """The standard chip of an image, from which all crops are cut."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -49,10 +49,12 @@ def load_face(
     detector: bytes | None = None,
     thumbnail: bool = False,
     detection: int = LATEST,
+    masked: bool = False,
 ) -> Face:
     """Read and align one image, or raise an ImageError that names it. Thread-safe.
 
     The detector is used only where `ref` has no landmarks, and defaults to `detector_bytes()`.
+    With `masked`, it allows for a face mask over the nose and mouth.
     """
     if align not in ("auto", "none"):
         raise InputError(f'align is "auto" or "none", not {align!r}.')
@@ -64,7 +66,7 @@ def load_face(
             chip, points = placed.image.level(0), placed.points
             to_overview, outline = np.full((2, 3), np.nan), _corners(CHIP_SHAPE[::-1])
         else:
-            placed = place(picture, ref, detector, METHODS[detection])
+            placed = place(picture, ref, detector, replace(METHODS[detection], masked=masked))
             frame, size = similarity(CHIP_EYES, placed.points[:2]), placed.source.size
             chip = placed.image.cut(shrunk(frame, placed.factor), CHIP_SHAPE)
             chip = fade_outside(chip, frame, size, METHODS[detection].sharp)

@@ -20,7 +20,7 @@ class NoFaceError(ImageError):
 
 
 class View(NamedTuple):
-    """A square cut around a face: pixels to a unit of `_SHAPE`, its side, and the face's offset."""
+    """A square cut around a face: pixels to a unit of `FACE_SHAPE`, its side, and the offset."""
 
     unit: int
     side: int
@@ -47,6 +47,7 @@ class Method:
     glance: Survey | None = None  # a coarse survey, which is enough for a plain portrait
     close_ups: tuple[Survey, ...] = ()  # tried together where no face is likely
     straightens: bool = False  # a sheet that was photographed at an angle is looked for
+    masked: bool = False  # the lower face may be hidden
 
 
 # By the `detection` setting.
@@ -71,7 +72,7 @@ METHODS = {
 LATEST = max(METHODS)
 
 # Eyes, nose and mouth corners of a face, in units of about the distance between its eyes.
-_SHAPE = np.array([[-0.5, -0.55], [0.5, -0.55], [0, 0.05], [-0.42, 0.55], [0.42, 0.55]])
+FACE_SHAPE = np.array([[-0.5, -0.55], [0.5, -0.55], [0, 0.05], [-0.42, 0.55], [0.42, 0.55]])
 _MIRRORED = [1, 0, 2, 4, 3]
 _SETTLED = math.radians(2.5)
 # The detector puts eyes this share of their distance below where people mark them.
@@ -82,7 +83,7 @@ _SURVEYS = ((Survey(320, 256), Survey(160, 80)), (Survey(640, 608),), (Survey(12
 # A survey may miss faces of fewer pixels than this, so it cannot say that one is alone.
 _SMALL = 24
 # Upside-down faces score up to about 0.87, so only a score above that settles the orientation.
-_SURE, _LIKELY, _POSSIBLE = 0.885, 0.75, 0.55
+SURE, _LIKELY, _POSSIBLE = 0.885, 0.75, 0.55
 _CONFIRMED = 0.65
 _AGREED = 0.42  # for the mean of the close-ups
 _TURN_PENALTY = 0.04
@@ -101,10 +102,13 @@ class Locator:
     detector: bytes
     method: Method
 
+    def faces(self, choice: int | None) -> list[Detection]:
+        # Faces are numbered among all that there are, and a glance misses the small ones.
+        return (choice is None and self._glance()) or self._find()
+
     def locate(self, choice: int | None) -> np.ndarray:
         """Return the eyes, nose and mouth corners (5, 2) of the dominant or the chosen face."""
-        # Faces are numbered among all that there are, and a glance misses the small ones.
-        faces, views = (choice is None and self._glance()) or self._find(), self.method.views
+        faces, views = self.faces(choice), self.method.views
         if self.method.refines:
             faces = [face for face in faces if face.score >= _LIKELY or self._confirmed(face)]
         score = max((face.score for face in faces), default=0.0)
@@ -135,7 +139,7 @@ class Locator:
             return []
         faces = self._survey(survey, 0)
         least = _SMALL / _SIMILAR_SIZE * max(self.image.shape) / survey.fill
-        return faces if any(face.score >= _SURE and face.size >= least for face in faces) else []
+        return faces if any(face.score >= SURE and face.size >= least for face in faces) else []
 
     def _find(self) -> list[Detection]:
         """Return the faces, left to right, in the orientation where they look most like faces."""
@@ -148,7 +152,7 @@ class Locator:
                 merit = score - _TURN_PENALTY * (turns > 0) + _FINER_BONUS * fineness
                 if faces and merit > best_score:
                     best, best_score = faces, merit
-                if score >= _SURE:
+                if score >= SURE:
                     break
             pixel = max(self.image.shape) / surveys[0].fill
             plain = any(face.score >= _LIKELY and face.size >= _SMALL * pixel for face in best)
@@ -210,9 +214,9 @@ class Locator:
 
     def _look(self, face: Detection, view: View) -> Detection | None:
         """Detect the face again, upright and mirrored. Disagreement of the two lowers its score."""
-        expected = _SHAPE * view.unit + (view.side - 1) / 2 + view.shift
+        expected = FACE_SHAPE * view.unit + (view.side - 1) / 2 + view.shift
         frame, centre = similarity(expected, face.points), expected.mean(0)
-        plain, flipped = self._detect(_with_mirror(self._cut(frame, view.side)))
+        plain, flipped = self._detect(_with_mirror(self._view(frame, view)))
         mirrored = [_mirrored(found, view.side) for found in flipped]
         one, other = [
             next((found for found in finds if math.dist(found.centre, centre) < view.unit), None)
@@ -223,6 +227,9 @@ class Locator:
         disagreement = np.linalg.norm(one.points - other.points, axis=1).mean() / view.unit
         score = (one.score + other.score - disagreement) / 2
         return Detection(apply(frame, (one.points + other.points) / 2), face.size, score)
+
+    def _view(self, frame: np.ndarray, view: View) -> np.ndarray:
+        return self._cut(frame, view.side)
 
     def _cut(self, frame: np.ndarray, side: int) -> np.ndarray:
         return self.image.cut(frame, (side, side), 0.75, self.method.sharp)

@@ -10,8 +10,8 @@ from PIL import Image
 
 from citp_dask.faces import visibility
 from citp_dask.faces.chips import Face
-from citp_dask.faces.ignoring import read_paint, to_mask
-from citp_dask.inputs.images import content_hash
+from citp_dask.faces.masks import read_paint, to_mask
+from citp_dask.inputs.images import Picture, content_hash
 from citp_dask.inputs.records import ImageRef
 
 Stroke = Mapping[str, Any]  # "points" and "radius" in the sketch's pixels, and perhaps "erases"
@@ -22,15 +22,15 @@ _FRACTION_BITS = 4
 
 
 class Canvas:
-    """For a sketch of `size` (width, height), which may come with painted `masks`."""
+    """For a sketch, which may come with painted `masks`."""
 
-    def __init__(self, size: tuple[int, int], masks: Sequence[ImageRef] = ()) -> None:
-        self._given, self._scale = list(masks), _SIDE / max(size)
-        width, height = (max(round(side * self._scale), 1) for side in size)
+    def __init__(self, sketch: Picture, face: Face | None, masks: Sequence[ImageRef]) -> None:
+        self._given, self._scale = list(masks), _SIDE / max(sketch.size)
+        width, height = (max(round(side * self._scale), 1) for side in sketch.size)
         self._size = width, height
         self._start = np.zeros((height, width), np.uint8)
         for mask in masks:
-            paint = read_paint(mask, size)[0].astype(np.uint8)
+            paint = read_paint(mask, sketch, face).astype(np.uint8)
             resized = cv2.resize(paint, self._size, interpolation=cv2.INTER_NEAREST_EXACT)
             self._start[resized > 0] = 255
 

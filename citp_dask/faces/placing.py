@@ -9,6 +9,7 @@ from citp_dask.errors import ImageError
 from citp_dask.faces.detector import detector_bytes
 from citp_dask.faces.geometry import Pyramid, enlarged
 from citp_dask.faces.locate import Locator, Method, NoFaceError
+from citp_dask.faces.masked import MaskedLocator
 from citp_dask.faces.sheets import Sheet, encloses, find_sheet, given_corners
 from citp_dask.inputs.images import Picture
 from citp_dask.inputs.landmarks import check_inside, check_landmarks
@@ -80,12 +81,13 @@ def _measure(
 
     points = np.empty((N_POINTS, 2))
     detector = detector or detector_bytes()
+    locator = MaskedLocator if method.masked else Locator
     shrink = max(source.size) / _SEARCH_SIDE
     while True:
         pixels, factor = source.pixels("L", shrink)
         image = Pyramid(pixels)
         try:
-            found = Locator(image, detector, method).locate(ref.face)
+            found = locator(image, detector, method).locate(ref.face)
         except ImageError:
             if factor == 1:
                 raise

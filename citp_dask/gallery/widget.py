@@ -21,6 +21,7 @@ from citp_dask.inputs.images import Picture, read_image
 from citp_dask.inputs.probe_lists import write_probe
 from citp_dask.inputs.probes import REGIONS, Probe
 from citp_dask.inputs.records import ImageRef
+from citp_dask.matching.probes import probe_face
 from citp_dask.storage.paths import Location
 from citp_dask.views.html import data_url
 from citp_dask.views.search import picture_url, ranking_html
@@ -52,10 +53,16 @@ class SearchWidget(anywidget.AnyWidget):
 
     def __init__(self, gallery: Gallery, probe: Probe, options: Mapping[str, Any]) -> None:
         model = gallery.model.accepting(options.get("allow_synthetic", False))
+        face: Face | ImageError
+        try:
+            face = probe_face(model, probe)
+        except ImageError as error:
+            face = error
         try:
             picture = Picture(read_image(probe.image))
             masks = [each for each in probe.ignore if isinstance(each, ImageRef)]
-            self._canvas, pixels = Canvas(picture.size, masks), picture.pixels("RGB")[0]
+            self._canvas = Canvas(picture, face if isinstance(face, Face) else None, masks)
+            pixels = picture.pixels("RGB")[0]
         except ImageError as error:
             raise InputError(f"Cannot show {probe.image.path}: {error}") from error
         self._gallery, self._given, self._options = gallery, probe, options
@@ -72,10 +79,8 @@ class SearchWidget(anywidget.AnyWidget):
             _answer={"number": 0, "points": (_WAITING * picture.size).tolist()},
         )
         # The points can mend a face that is not found, but nothing here mends a wrong filter.
-        try:
-            model.face(probe.image)
-        except ImageError as error:
-            self._refuse(error)
+        if isinstance(face, ImageError):
+            self._refuse(face)
         else:
             self._search()
         self.observe(self._changed, ["landmarks", "regions", "strokes"])

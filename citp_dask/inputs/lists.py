@@ -99,13 +99,14 @@ def read_entries(
 
 
 def read_sketch_rows(
-    source: Location | pd.DataFrame, with_photos: bool
+    source: Location | pd.DataFrame, with_photos: bool, columns: ColumnNames = None
 ) -> tuple[list[tuple[ImageRef, ImageRef | None, dict[str, str]]], str]:
     """Read a list that needs only the column sketch: each row's sketch, photo and filled cells.
 
-    Also returns the folder that its paths start from.
+    Also returns the folder that its paths start from. `columns` are headers that it may have
+    in place of the usual ones.
     """
-    table, problems = read_table(source, ["sketch"]), list[str]()
+    table, problems = read_table(source, ["sketch"], columns, ["subject", "photo"]), list[str]()
     sides = [side for side in SIDES[::-1] if side in table.columns][: 1 + with_photos]
     sketch, *photo = (_image_reader(table, side, alone=len(sides) == 1) for side in sides)
 

@@ -8,11 +8,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from citp_dask.errors import InputError
 from citp_dask.inputs.files import is_folder
 from citp_dask.inputs.folders import find_images
 from citp_dask.inputs.lists import is_list, read_sketch_rows
 from citp_dask.inputs.records import ImageRef, ImageSource, Pair, as_ref, as_refs, one_or_many
+from citp_dask.inputs.spelling import as_stored
+from citp_dask.inputs.tables import ColumnNames
 from citp_dask.storage.paths import join, resolve
 
 REGIONS = ("hair", "eyes", "lower-face")
@@ -91,13 +95,15 @@ def read_probes(sketches: Sketches, style: Any = None, ignore: Any = ()) -> list
     return [as_probe(probe, style, ignore) for probe in probes]
 
 
-def read_style(source: Any) -> Style | None:
+def read_style(source: Any, columns: ColumnNames = None) -> Style | None:
     """From a folder, a list, a data frame, or a sequence of sketches or pairs. Opens no image."""
     if source is None or isinstance(source, Style):
         return source
+    if isinstance(source, str) and not source.strip():  # It would stand for the current folder.
+        raise InputError("The style is a folder of sketches, or a list, and its name is empty.")
     name = resolve(source) if isinstance(source, str | os.PathLike) else ""
     if hasattr(source, "columns") or (name and is_list(name)):
-        rows, _ = read_sketch_rows(source, with_photos=True)
+        rows, _ = read_sketch_rows(source, with_photos=True, columns=columns)
         examples = [Example(sketch, photo, more.get("subject", "")) for sketch, photo, more in rows]
     elif name and not is_folder(name):
         raise InputError(f"The style is a folder of sketches, or a list. {name} is neither.")
@@ -108,9 +114,7 @@ def read_style(source: Any) -> Style | None:
     examples = list(dict.fromkeys(examples))
     if len(examples) < FEWEST_EXAMPLES:
         raise too_few(name, len(examples))
-    # Further sketches would take time and add little, so they are taken from all over the list.
-    count = min(len(examples), MOST_EXAMPLES)
-    return Style(name, tuple(examples[i * len(examples) // count] for i in range(count)))
+    return Style(name, _spread(examples))
 
 
 def too_few(source: str, count: int) -> InputError:
@@ -120,9 +124,25 @@ def too_few(source: str, count: int) -> InputError:
     )
 
 
+def _spread(examples: list[Example]) -> tuple[Example, ...]:
+    """Further sketches would take time and add little, so they are taken from all over the list.
+
+    A subject's stay together, since a probe's own row tells which others are of the same person.
+    """
+    by_subject: dict[str | int, list[Example]] = {}
+    for i, example in enumerate(examples):
+        by_subject.setdefault(example.subject or i, []).append(example)
+    people = list(by_subject.values())
+    count = min(max(len(people) * MOST_EXAMPLES // len(examples), FEWEST_EXAMPLES), len(people))
+    chosen = (people[i * len(people) // count] for i in range(count))
+    return tuple(example for own in chosen for example in own[:MOST_EXAMPLES])
+
+
 def _examples(given: Any) -> list[Example]:
     if isinstance(given, Pair):
         return [Example(given.sketch, given.photo, given.subject)]
+    if isinstance(given, tuple):  # Nothing tells which of the two is the photo.
+        raise InputError("Give a style's pairs as a data frame with the columns photo and sketch.")
     return [Example(each) for ref in as_refs(given) for each in _expanded(ref)]
 
 
@@ -135,11 +155,10 @@ def _listed(source: Any) -> list[Probe]:
     """The rows of a list with the column sketch, and perhaps landmarks, style and ignore."""
     rows, folder = read_sketch_rows(source, with_photos=False)
     styles = {more.get("style", "") for _, _, more in rows} - {""}
-    read = {cell: read_style(join(folder, cell)) for cell in sorted(styles)}
+    read = {cell: read_style(as_stored(join(folder, cell))) for cell in sorted(styles)}
 
     def regions(cell: str) -> list[str]:
-        named = filter(None, map(str.strip, re.split("[,;|+]", cell)))
-        return [name if _spelled(name) in REGIONS else join(folder, name) for name in named]
+        return [_named(part) or as_stored(join(folder, part)) for part in _parts(cell)]
 
     return [
         Probe(sketch, read.get(more.get("style", "")), regions(more.get("ignore", "")))
@@ -148,14 +167,18 @@ def _listed(source: Any) -> list[Probe]:
 
 
 def _regions(given: Any) -> tuple[str | ImageRef, ...]:
-    return () if given is None else tuple(dict.fromkeys(map(_region, one_or_many(given))))
+    regions: list[str | ImageRef] = []
+    for each in [] if given is None else one_or_many(given):
+        names = list(map(_named, _parts(each))) if isinstance(each, str) else []
+        regions += names if names and all(names) else [_mask(each)]
+    return tuple(dict.fromkeys(regions))
 
 
-def _region(given: Any) -> str | ImageRef:
-    if not isinstance(given, str):
+def _mask(given: Any) -> ImageRef:
+    if isinstance(given, np.ndarray) and given.dtype == bool and given.ndim == 2:
+        mask = as_ref(np.dstack([given, given]))  # On a clear layer, True cannot be the page.
+    elif not isinstance(given, str):
         mask = as_ref(given)
-    elif _spelled(given) in REGIONS:
-        return _spelled(given)
     elif os.path.splitext(given)[1]:
         mask = ImageRef(given)
     else:
@@ -166,5 +189,11 @@ def _region(given: Any) -> str | ImageRef:
     return mask if mask.data else replace(mask, path=resolve(mask.path))
 
 
-def _spelled(name: str) -> str:
-    return re.sub(r"[\s_]+", "-", name.strip().lower())
+def _parts(text: str) -> list[str]:
+    return list(filter(None, map(str.strip, re.split("[,;|+]", text))))
+
+
+def _named(text: str) -> str:
+    """The region that is spelled so, or ""."""
+    letters = re.sub(r"[\s_-]", "", text.lower())
+    return next((name for name in REGIONS if name.replace("-", "") == letters), "")

@@ -51,13 +51,17 @@ class ListTable:
 
 
 def read_table(
-    source: Location | pd.DataFrame, required: Sequence[str], names: ColumnNames = None
+    source: Location | pd.DataFrame,
+    required: Sequence[str],
+    names: ColumnNames = None,
+    optional: Sequence[str] = (),
 ) -> ListTable:
     """Read a file or data frame that has the required columns. Its rows can be read once.
 
-    `names` says what the table calls them. They come back under their usual names.
+    `names` says what the table calls them. They come back under their usual names. A table with
+    `optional` columns only borrows `names` from another, so the usual ones serve too.
     """
-    wanted = _Wanted.of(required, names)
+    wanted = _Wanted.of(required, names, optional)
     if not isinstance(source, str | os.PathLike):
         table = _from_frame(source, wanted)
     elif resolve(source).lower().endswith(WORKBOOK_SUFFIXES):
@@ -97,9 +101,10 @@ class _Wanted:
     """For each required column, the names that it may have. The first one found counts."""
 
     names: dict[str, list[str]]
+    optional: dict[str, list[str]]
 
     @classmethod
-    def of(cls, required: Sequence[str], given: ColumnNames) -> _Wanted:
+    def of(cls, required: Sequence[str], given: ColumnNames, optional: Sequence[str]) -> _Wanted:
         given = given or {}
         if not isinstance(given, Mapping) or given.keys() - {"subject", *SIDES}:
             raise InputError(
@@ -107,22 +112,23 @@ class _Wanted:
                 f"and cannot be {given!r}."
             )
         names = {}
-        for usual in required:
+        for usual in (*required, *optional):
             own = given.get(usual) or usual
             names[usual] = [column_name(name) for name in ([own] if isinstance(own, str) else own)]
-        return cls(names)
+            if optional and usual not in names[usual]:
+                names[usual].append(usual)
+        return cls(*({usual: names[usual] for usual in each} for each in (required, optional)))
 
     def missing(self, header: Sequence[str]) -> list[str]:
         return [usual for usual, names in self.names.items() if set(names).isdisjoint(header)]
 
     def renamed(self, header: list[str]) -> list[str]:
-        found = {
-            next(n for n in names if n in header): usual for usual, names in self.names.items()
-        }
-        if len(found) < len(self.names):
-            raise InputError(f"The {' and '.join(self.names)} need a column each.")
+        present = self.names | {u: n for u, n in self.optional.items() if set(n) & set(header)}
+        found = {next(n for n in names if n in header): usual for usual, names in present.items()}
+        if len(found) < len(present):
+            raise InputError(f"The {' and '.join(present)} need a column each.")
         # Beside a chosen column, one that has its usual name is metadata.
-        return [found.get(n) or (f"listed_{n}" if n in self.names else n) for n in header]
+        return [found.get(n) or (f"listed_{n}" if n in present else n) for n in header]
 
     def refusal(self, name: str, headers: Iterable[list[str]]) -> InputError:
         """The error for a table in which none of these lines is the header."""
@@ -132,10 +138,12 @@ class _Wanted:
         if not any(nearest):
             return InputError(f"{start} It is empty.")
         missing = self.missing(nearest)
+        options = " and ".join(f"--{usual}-column" for usual in missing)
+        advice = f"Say which to use with {options} (columns= in Python)."
         return InputError(
             f"{start} It has {', '.join(nearest)[:200]!r} and lacks "
-            f"{', '.join(shown[usual] for usual in missing)}. Say which to use with "
-            f"{' and '.join(f'--{usual}-column' for usual in missing)} (columns= in Python)."
+            f"{', '.join(shown[usual] for usual in missing)}. "
+            + ("Rename the column that holds them." if self.optional else advice)
         )
 
 

@@ -107,7 +107,7 @@ class Model(Matcher):
         model.__dict__["any_face"] = True
         return model
 
-    def face(self, image: Image, thumbnail: bool = False) -> Face:
+    def face(self, image: Image, thumbnail: bool = False, masked: bool = False) -> Face:
         """Read and align an image as the model's training images were."""
         ref = as_ref(resolve(image) if isinstance(image, str | os.PathLike) else image)
         if self.record.synthetic and not self.any_face and not _is_synthetic(ref):
@@ -117,7 +117,7 @@ class Model(Matcher):
                 "(allow_synthetic=True in Python)."
             )
         return load_face(
-            ref, self.settings.align, self.detector, thumbnail, self.settings.detection
+            ref, self.settings.align, self.detector, thumbnail, self.settings.detection, masked
         )
 
     def encode(

@@ -6,6 +6,7 @@ import logging
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,6 +16,7 @@ from citp_dask.errors import ImageError
 from citp_dask.faces.chips import Face
 from citp_dask.faces.copies import fingerprint, group_copies, stacked
 from citp_dask.faces.ignoring import ignored_mask, ignoring
+from citp_dask.inputs.files import reading_ahead
 from citp_dask.inputs.images import content_hash, read_image
 from citp_dask.inputs.probes import FEWEST_EXAMPLES, Probe, Style, too_few
 from citp_dask.inputs.records import listing
@@ -63,18 +65,29 @@ def encode_probes(
 ) -> list[EncodedProbe | ImageError]:
     """Each probe, or why it cannot be used. Sketches of `one_person` are not each other's style."""
     results: list[Any] = []
-    for probe, found in zip(probes, model.encode([p.image for p in probes], "sketch"), strict=True):
-        try:
-            results.append(
-                found if isinstance(found, ImageError) else _masked(model, probe, *found)
-            )
-        except ImageError as error:
-            results.append(ImageError(f"{probe.image.path}: {error}"))
+    with reading_ahead(probe.image.path for probe in probes):
+        for probe in probes:
+            try:
+                results.append(_encoded(model, probe))
+            except ImageError as error:
+                results.append(ImageError(str(error)))  # A traceback would hold the pixels.
     usable = [each for each in results if isinstance(each, EncodedProbe)]
     return [
         _restyled(model, each, usable if one_person else [each]) if each in usable else each
         for each in results
     ]
+
+
+def probe_face(model: Model, probe: Probe) -> Face:
+    """The sketch's face. Where the mouth is ignored, a face mask may be drawn over it."""
+    if probe.image.landmarks is None and set(probe.ignore) - {"hair", "eyes"}:
+        with suppress(ImageError):
+            face = model.face(probe.image, masked=True)
+            # With no landmarks there is no mouth, and then any pixel will do.
+            x, y = np.nan_to_num(face.points[2]).astype(int)
+            if ignored_mask(face, probe.ignore, probe.image)[y : y + 1, x : x + 1].any():
+                return face
+    return model.face(probe.image)
 
 
 def style_templates(
@@ -92,11 +105,15 @@ def style_templates(
         return templates._replace(sketches=np.concatenate(list(rows)))
 
 
-def _masked(model: Model, probe: Probe, face: Face, template: np.ndarray) -> EncodedProbe:
+def _encoded(model: Model, probe: Probe) -> EncodedProbe:
+    face = probe_face(model, probe)
     print_ = fingerprint(face)
     if probe.ignore:
-        face = ignoring(face, ignored_mask(face, probe.ignore))
-        [template] = model.templates([face], "sketch")
+        try:
+            face = ignoring(face, ignored_mask(face, probe.ignore, probe.image))
+        except ImageError as error:
+            raise ImageError(f"{probe.image.path}: {error}") from error
+    [template] = model.templates([face], "sketch")
     ignored = [
         {"region": each}
         if isinstance(each, str)

@@ -1,7 +1,9 @@
 import cv2
 import numpy as np
+import onnx
 import pytest
 from click.testing import CliRunner
+from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
 import citp_dask as citp
@@ -65,6 +67,77 @@ def test_a_network_that_does_not_scale_its_input_gets_arcfaces_scaling(tmp_path)
     networks = [read_network(write_network(tmp_path / f"{i}.onnx", 112, i))[0] for i in (0, 1)]
     one, other = (forward(open_session(n.onnx), n.input, pixels)[-1] for n in networks)
     np.testing.assert_allclose(one, other, rtol=1e-4)
+
+
+def outputs(path):
+    network, _ = read_network(path)
+    pixels = np.random.default_rng(0).integers(0, 256, (112, 112)).astype(np.float32)
+    return forward(open_session(network.onnx), network.input, pixels)
+
+
+@pytest.mark.parametrize(
+    ("kind", "shape"),
+    [
+        (TensorProto.FLOAT, ["batch", 112, 112, 3]),
+        (TensorProto.FLOAT, ["batch", 3, "height", "width"]),
+        (TensorProto.FLOAT, [8, 3, 112, 112]),
+        (TensorProto.FLOAT16, [1, 3, 112, 112]),
+        (TensorProto.UINT8, [1, 112, 112, 3]),
+    ],
+)
+def test_an_input_of_any_type_batch_and_order_of_axes_serves(tmp_path, kind, shape):
+    model = onnx.load(plain := write_network(tmp_path / "plain.onnx", scales_itself=True))
+    order = [0, 3, 1, 2] if shape[3] == 3 else [0, 1, 2, 3]
+    model.graph.input[0].CopyFrom(helper.make_tensor_value_info("given", kind, shape))
+    model.graph.node.insert(0, helper.make_node("Transpose", ["cast"], ["image"], perm=order))
+    model.graph.node.insert(0, helper.make_node("Cast", ["given"], ["cast"], to=TensorProto.FLOAT))
+    onnx.save(model, tmp_path / "other.onnx")
+    for ours, expected in zip(outputs(tmp_path / "other.onnx"), outputs(plain), strict=True):
+        np.testing.assert_allclose(ours, expected, atol=1e-5)
+
+
+def test_weights_in_a_second_file_are_taken_in(tmp_path):
+    expected = outputs(path := write_network(tmp_path / "net.onnx"))
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="net.data")
+    np.testing.assert_array_equal(outputs(path)[-1], expected[-1])
+    (tmp_path / "net.data").unlink()
+    with pytest.raises(citp.InputError, match="weights in another file"):
+        read_network(path)
+
+
+@pytest.mark.parametrize(
+    ("lower", "opset", "shared", "clips"),
+    [
+        (0, 13, False, 3),
+        (0.2, 13, False, 3),
+        (-1, 13, False, 0),
+        (0, 10, False, 0),
+        (0, 13, True, 0),
+    ],
+)
+def test_joining_an_activations_bounds_changes_no_output(tmp_path, lower, opset, shared, clips):
+    model = onnx.load(write_network(tmp_path / "net.onnx"))
+    graph, model.opset_import[0].version = model.graph, opset
+    for name, bound in {"upper": 0.6, "lower": lower}.items():
+        graph.initializer.append(numpy_helper.from_array(np.float32([bound]), name))
+    for i in reversed([i for i, node in enumerate(graph.node) if node.op_type == "Relu"]):
+        last, graph.node[i].output[0] = graph.node[i].output[0], f"relu{i}"
+        graph.node.insert(i + 1, helper.make_node("Min", [f"relu{i}", "upper"], [f"min{i}"]))
+        graph.node.insert(i + 2, helper.make_node("Max", [f"min{i}", "lower"], [f"max{i}"]))
+        graph.node.insert(
+            i + 3, helper.make_node("Sum", [f"max{i}", *[f"relu{i}"] * shared], [last])
+        )
+    onnx.save(model, tmp_path / "net.onnx")
+    network, _ = read_network(tmp_path / "net.onnx")
+    assert [n.op_type for n in onnx.load_from_string(network.onnx).graph.node].count(
+        "Clip"
+    ) == clips
+    pixels = np.random.default_rng(0).uniform(0, 255, (112, 112)).astype(np.float32)
+    joined, plain = (
+        forward(open_session(each), network.input, pixels)[-1]
+        for each in (network.onnx, model.SerializeToString())
+    )
+    np.testing.assert_allclose(joined, plain, rtol=1e-5)
 
 
 def test_sface_is_fetched_by_its_checksum(tmp_path, monkeypatch):

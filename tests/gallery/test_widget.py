@@ -11,7 +11,8 @@ from PIL import Image
 
 from citp_dask import ImageRef, InputError, Probe
 from citp_dask.cli.main import main
-from citp_dask.faces.ignoring import read_paint
+from citp_dask.faces.masks import read_paint
+from citp_dask.inputs.images import Picture, read_image
 from tests.gallery.people import entries, scores_in
 
 SIZE = (216, 264)
@@ -30,7 +31,7 @@ def scores(widget):
 
 def paint(widget):
     [mask] = widget.probe.ignore
-    painted = Image.fromarray(read_paint(mask, SIZE)[0])
+    painted = Image.fromarray(read_paint(mask, Picture(read_image(widget.probe.image)), None))
     return np.asarray(painted.resize(SIZE, Image.Resampling.NEAREST))
 
 

@@ -1,6 +1,9 @@
 """Style and ignored regions, through verify, search and evaluate."""
 
+import io
 import json
+import math
+from collections import Counter
 from dataclasses import replace
 
 import cv2
@@ -14,10 +17,14 @@ from PIL import Image
 from sklearn.linear_model import Ridge
 
 import citp_dask as citp
+from benchmarks import occlusions
 from citp_dask.cli.main import main
+from citp_dask.faces import visibility
+from citp_dask.faces.ignoring import ignored_mask
+from citp_dask.inputs.probes import read_style
 from citp_dask.inputs.records import Entry
 from citp_dask.matching import style
-from citp_dask.matching.probes import encode_probes
+from citp_dask.matching.probes import encode_probes, probe_face
 from tests.gallery.people import typed
 
 COLUMNS = [f"{part}_{axis}" for part in ("left_eye", "right_eye", "mouth") for axis in "xy"]
@@ -191,7 +198,7 @@ def test_a_mask_means_the_same_however_it_was_painted(model, pairs):
     ref = pairs[0].sketch
     mask = below_the_eyes(ref)
     layer = np.dstack([0 * mask] * 3 + [mask])
-    in_red = np.where(mask[..., None], [255, 0, 0], pixels(ref)[..., None]).astype(np.uint8)
+    in_red = np.dstack([255 + 0 * mask, 255 - mask, 255 - mask])
     expected = template(model, ref, ignore=mask)
     for other in (layer, in_red, mask > 0, mask // 255, Image.fromarray(mask).convert("1")):
         np.testing.assert_array_equal(template(model, ref, ignore=other), expected)
@@ -199,18 +206,128 @@ def test_a_mask_means_the_same_however_it_was_painted(model, pairs):
     assert np.corrcoef(doubled, expected)[0, 1] > 0.995
 
 
+def saved(values, kind="PNG", mode=None, scale=1, **options):
+    image, file = Image.fromarray(np.uint8(values)), io.BytesIO()
+    image = image.resize([round(side * scale) for side in image.size], Image.Resampling.LANCZOS)
+    image.convert(mode or image.mode).save(file, kind, **options)
+    return citp.ImageRef(file.getvalue())
+
+
+def painted_files(ref, face, region):
+    """By name, the sketch and a mask of the region, as paint programs leave them."""
+    shape = visibility.region(region, face.points)
+    paint = cv2.warpPerspective(shape, face.to_source, face.source_size, borderMode=1)
+    grey = pixels(ref)[..., None].repeat(3, 2)
+    colour = grey * [1, 0.8, 0.65]
+    colour[:60] = 230, 20, 20  # a red cap
+    in_colour = with_pixels(ref, np.uint8(colour))
+    turned = Image.Exif()
+    turned[274] = 6
+
+    def over(page, shade, opacity=1):
+        return page + opacity * paint[..., None] * (np.array(shade) - page)
+
+    return {
+        "JPEG": (ref, saved(255 * paint, "JPEG", quality=40)),
+        "soft": (ref, saved(255 * cv2.GaussianBlur(paint, (0, 0), 12))),
+        "grey": (ref, saved(100 * paint)),
+        "opaque": (ref, saved(255 * paint, mode="RGBA")),
+        "small": (ref, saved(255 * paint, scale=0.2)),
+        "turned": (ref, saved(np.rot90(255 * paint), exif=turned)),
+        "faint layer": (ref, saved(np.dstack([0 * grey, 25 * paint]))),
+        "rubbed out": (ref, saved(np.dstack([grey, 255 - 255 * paint]))),
+        "palette": (ref, saved(over(grey, [255, 0, 0]), mode="P")),
+        "highlighter": (ref, saved(over(grey, [255, 0, 0], 0.3))),
+        "black on a copy": (ref, saved(over(grey, [0, 0, 0]), "JPEG", scale=2.3)),
+        "screenshot": (ref, saved(over(np.roll(grey, (4, 3), (0, 1)), [255, 0, 0]))),
+        "colour composite": (in_colour, saved(over(colour, [0, 0, 255]))),
+    }
+
+
+@pytest.mark.parametrize("region", ["hair", "eyes", "lower-face"])
+def test_masks_are_read_as_paint_programs_save_them(model, pairs, region):
+    ref = pairs[0].sketch
+    face = model.face(ref)
+    head, wanted = visibility.head(face.points), visibility.region(region, face.points)
+    for name, (sketch, mask) in painted_files(ref, face, region).items():
+        found = ignored_mask(face, [mask], sketch)
+        assert np.average(found, weights=head * wanted) > 0.9, name
+        assert np.average(found, weights=head * (1 - wanted)) < 0.25, name
+
+
+def test_black_paint_on_white_is_never_read_the_wrong_way_round(model, pairs):
+    ref = pairs[0].sketch
+    face, (left, _, mouth) = model.face(ref), np.array(ref.landmarks, int)
+    hat, patch, scarf = np.zeros((3, *pixels(ref).shape), np.uint8)
+    hat[10 : left[1] - 30, 20:-20] = scarf[mouth[1] - 40 :] = 255
+    cv2.circle(patch, left.tolist(), 12, 255, -1)
+    for paint in (hat, patch):
+        np.testing.assert_array_equal(
+            *(ignored_mask(face, [citp.ImageRef(each)], ref) for each in (paint, 255 - paint))
+        )
+    with pytest.raises(citp.InputError, match="either of its two tones"):
+        template(model, ref, ignore=255 - scarf)
+    template(model, ref, ignore=scarf == 0)  # True is never the page.
+
+
+def test_the_eyes_alone_are_enough(model, pairs):
+    for pair in pairs[:5]:
+        assert template(model, pair.sketch, ignore=["hair", "lower-face"]).any()
+
+
+def test_regions_may_be_spelled_loosely(pairs):
+    assert citp.Probe(pairs[0].sketch, ignore="Hair, lowerFace").ignore == ("hair", "lower-face")
+
+
+@pytest.mark.parametrize("painted", [False, True])
+def test_a_face_is_found_under_a_drawn_mask(model, pairs, detector, painted):
+    model, errors = replace(model, detector=detector), []
+    for ref in (pair.sketch for pair in pairs[:8]):
+        covered = citp.ImageRef(occlusions.covered(ref, ref.landmarks, "mask").data)
+        face = probe_face(
+            model, citp.Probe(covered, None, below_the_eyes(ref) > 0 if painted else "lower-face")
+        )
+        errors.append(
+            np.linalg.norm(face.landmarks - ref.landmarks, axis=1) / math.dist(*ref.landmarks[:2])
+        )
+    assert np.max(errors, axis=0)[:2].max() < 0.15
+    assert np.max(errors) < 0.3
+
+
+def test_a_style_list_may_have_the_tested_lists_headers(pairs):
+    table = pd.DataFrame([(p.subject, p.photo.path, p.sketch.path) for p in pairs[:3]])
+    own = {"subject": "SID", "photo": "Mugshot", "sketch": "Composite"}
+    expected = read_style(table.set_axis(list(own), axis=1), own).examples
+    assert [(e.subject, e.photo.path, e.sketch.path) for e in expected] == list(
+        map(tuple, table.values)
+    )
+    table.columns = own.values()
+    assert read_style(table, own).examples == expected
+    for message, source in {
+        "Rename the": table,
+        "is empty": "",
+        "data frame": [("a", "b")],
+    }.items():
+        with pytest.raises(citp.InputError, match=message):
+            read_style(source)
+
+
+def test_a_long_style_list_keeps_each_subjects_sketches_together():
+    table = pd.DataFrame({"subject": [*range(150)] * 2, "sketch": [f"{i}.png" for i in range(300)]})
+    subjects = Counter(each.subject for each in read_style(table).examples)
+    assert list(subjects.values()) == [2] * 50
+
+
 def test_what_cannot_be_ignored_is_refused_by_name(model, pairs):
     ref = pairs[0].sketch
     mask = below_the_eyes(ref)
-    band = np.full_like(mask, 255)
-    band[int(ref.landmarks[2][1]) - 30 : -10, 10:-10] = 0
     cases = {
         "Cannot ignore 'nose'": "nose",
         "missing.png": "missing.png",
         "must have the shape of the sketch": mask[:, :100],
         "covers nothing": 0 * mask,
-        "black paint on white": band,
-        "shades of grey": pixels(pairs[0].photo),
+        "either of its two tones": 255 - mask,
+        "shades of grey": np.random.default_rng(0).integers(0, 256, mask.shape),
         "too little of the face": ["hair", "eyes", "lower-face"],
     }
     for message, ignore in cases.items():
