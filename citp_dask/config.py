@@ -11,6 +11,8 @@ from pydantic import (
     Field,
     PositiveInt,
     ValidationError,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -120,6 +122,21 @@ class NetworkFile(NetworkInput):
     file: str
     channels: str = Field("rgb", pattern="(?i)^(rgb|bgr)$")  # Faces are grey, so both are alike.
 
+    @field_validator("shape", "mean", mode="before")
+    @classmethod
+    def _one_for_all(cls, value: Any, info: ValidationInfo) -> Any:
+        count = 2 if info.field_name == "shape" else 3
+        return [value] * count if isinstance(value, int | float) else value
+
+    @model_validator(mode="after")
+    def _of_grey_levels(self) -> Self:
+        """Many papers give these for values from 0 to 1, and the scale as a divisor."""
+        if 0 < max(self.mean) <= 1:
+            raise ValueError("mean is subtracted from values of 0 to 255, so 0.5 is written 127.5")
+        if self.scale > 1:
+            raise ValueError("scale is a factor, so a division by 128 is written 0.0078125")
+        return self
+
 
 class Choice(Frozen):
     """A descriptor by name, and how much each of its channels counts in its group."""
@@ -223,7 +240,8 @@ def validated(kind: type[S], values: Mapping[str, Any]) -> S:
             if fault["type"] == "extra_forbidden":
                 text = f"There is no setting {name}. Did you mean {_nearest(name, kind)}?"
             else:
-                text = f"Setting {name}: {fault['msg'].removeprefix('Value error, ')}."
+                text = f"Setting {name}: " * bool(name) + fault["msg"].removeprefix("Value error, ")
+                text += "."
             # A fault that every pattern shares is named once.
             faults.setdefault(re.sub(r"\.\d+", "", text), text)
         raise InputError(" ".join(faults.values())) from None

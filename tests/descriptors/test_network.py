@@ -15,7 +15,7 @@ from citp_dask.faces.runtime import open_session
 from citp_dask.features.patterns import Chip
 from tests.descriptors.networks import write_network
 
-DESCRIPTION = 'file = "net.onnx"\nshape = [64, 64]\neyes = [[22, 28], [42, 28]]\nscale = 0.01\n'
+DESCRIPTION = 'file = "net.onnx"\nshape = 64\neyes = [[22, 28], [42, 28]]\nscale = 0.01\n'
 
 
 def test_a_model_holds_its_network_and_is_the_same_on_workers(demo_data, tmp_path, client):
@@ -158,6 +158,8 @@ def test_sface_is_fetched_by_its_checksum(tmp_path, monkeypatch):
         ("short.toml", 'file = "net.onnx"', "shape"),
         ("typed.toml", DESCRIPTION.replace("scale", "scales"), "scales"),
         ("swapped.toml", DESCRIPTION.replace("[22,", "[62,"), "left comes first"),
+        ("unit.toml", DESCRIPTION + "mean = 0.5", "0.5 is written 127.5"),
+        ("divisor.toml", DESCRIPTION.replace("0.01", "128"), "scale is a factor"),
         ("lost.toml", DESCRIPTION, "net.onnx"),
     ],
 )
