@@ -1,10 +1,10 @@
 """Whether the strangers that searches and verifications allow for are those who turn up.
 
-    python benchmarks/strangers.py DATA --work FOLDER [--network FILE] [--model MODEL]
+    python benchmarks/strangers.py DATA --work FOLDER [--group GROUP]... [--network FILE]
 
-DATA is laid out as in docs/datasets.md. Each set is tested under a model of the others: the public
-one, less that set. --model puts one model in their place, such as one of format version 1.
-FOLDER keeps the models, the faces and the templates, so a second run takes about a minute.
+DATA has the folders cufsf, fs2k, cufs, iiitd, tufts, identikit and strangers. Each set is tested
+under a model of others. --model puts one model in their place, such as one of format version 1.
+FOLDER keeps the models, the faces and the templates, so a second run only counts.
 
 With the person absent, a gallery lacks a share of the set's people, whose sketches then search it.
 All figures are percentages.
@@ -12,7 +12,7 @@ All figures are percentages.
 
 import argparse
 import pickle
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
@@ -38,14 +38,15 @@ SETS = {
 }
 HARD = ("IIIT-D", "Tufts", "IdentiKit")
 SAME_PEOPLE = ({"IIIT-D", "CUHK"}, {"IdentiKit", "AR"})
-TRAINING = {
-    "CUFSF": ("cufsf/pairs.csv", ""),
-    "FS2K": ("fs2k/pairs.csv", ""),
-    "XM2VTS": ("cufs/pairs.csv", "xm2vts"),
+MODELS = {
+    "public": [("cufsf/pairs.csv", ""), ("fs2k/pairs.csv", ""), ("cufs/pairs.csv", "xm2vts")],
+    "cufsf-0": [("cufsf/train-0.csv", "")],
+    "fs2k-0": [("fs2k/train-0.csv", "")],
 }
+OTHERS = {"CUFSF": "fs2k-0", "FS2K": "cufsf-0"}  # The public model knows these sets' people.
 RATES = np.array([0.01, 0.001])
-HOSTS = (("CUFSF", 150), ("CUFSF", 20), ("LFW", 150))  # the photos that a lone one joins
-SEARCHES, VERIFICATIONS = 400, 1000  # about so many of each in a case, where it has a choice
+HOSTS = (("CUFSF", 150), ("LFW", 150))  # the photos that a lone one joins
+SEARCHES, VERIFICATIONS = 300, 800  # about so many of each in a case, where it has a choice
 NOTHING = np.empty(0, int)
 HEADER = """\
                                    Stranger      Search at    Verify at    Person
@@ -64,19 +65,13 @@ def kept(name, make):
 
 
 @cache
-def model_without(name):
+def trained(label):
     if options.model:
         return Model.load(options.model)
-    label = f"without-{name.lower()}" if name else "public"
     store = options.work / f"{label}{'-network' * bool(options.network)}.zarr"
     if not store.exists():
-        lists = [pairs_of(*source) for own, source in TRAINING.items() if own != name]
-        train(lists, network=options.network).save(store)
+        train([pairs_of(*source) for source in MODELS[label]], network=options.network).save(store)
     return Model.load(store)
-
-
-def model_for(name):
-    return model_without(name if name in TRAINING else None)
 
 
 def faces(model, name):
@@ -129,12 +124,12 @@ def population(photos):
     return Population(np.arange(len(photos)), photos.__getitem__)
 
 
-def measure(label, name, kind="sketch", rest=None, size=None):
+def measure(label, model, name, kind="sketch", rest=None, size=None):
     """Search galleries of the `rest` and of this set's photos: most of them, or `size` at random.
 
     A search's rates are over all of its gallery, and a verification's over the set's own photos.
     """
-    model, rng = model_for(name), np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     photos, sketches = templates(model, name, "photo"), templates(model, name, kind)
     usual, n, rest = model.calibration.usual, len(photos), photos[:0] if rest is None else rest
     if size:
@@ -191,31 +186,49 @@ def summary(label, cases):
     print()
 
 
-def main():
-    print(HEADER)
-    cases = []
+def sets():
     for name in SETS:
-        cases.append(measure(name, name))
-        cases.append(measure(f"{name}, crowd", name, rest=crowd(model_for(name), name)))
-    summary("Sets", cases)
+        model = trained(OTHERS.get(name, "public"))
+        yield measure(name, model, name)
+        yield measure("  in the crowd", model, name, rest=crowd(model, name))
 
-    model, cases = model_for(None), []
-    for kind, label in {"hood": "hood", "ignored": "hood ignored", "style": "style"}.items():
-        for name in HARD:
-            cases.append(measure(f"{name}, {label}", name, kind))
-            cases.append(measure("  in the crowd", name, kind, crowd(model, name)))
-    summary("Hoods and styles", cases)
 
-    for names in ("CUHK", "AR", "Tufts", "IdentiKit"), ("IIIT-D",):
-        cases = []
-        for (host, count), name in product(HOSTS, names):
-            rest = templates(model, host, "photo")[:count]
-            cases.append(measure(f"1 {name}, {count} {host}", name, rest=rest, size=1))
-        summary("Lone", cases)
+def own():
+    """Under a model of the set's other people."""
+    for name in OTHERS:
+        yield measure(name, trained(f"{name.lower()}-0"), name)
 
-    sizes = [(name, size) for name in ("CUFSF", "FS2K", "Tufts", "IIIT-D") for size in (6, 12, 30)]
-    summary("Small", [measure(f"{size} of {name}", name, size=size) for name, size in sizes])
 
+def altered(*kinds):
+    model = trained("public")
+    for kind, name in product(kinds, HARD):
+        yield measure(f"{name}, {kind}", model, name, kind)
+        yield measure("  in the crowd", model, name, kind, crowd(model, name))
+
+
+def lone():
+    model = trained("public")
+    for name, (host, count) in product(("CUHK", "AR", *HARD), HOSTS):
+        rest = templates(model, host, "photo")[:count]
+        yield measure(f"1 {name}, {count} {host}", model, name, rest=rest, size=1)
+    model = trained("cufsf-0")
+    rest = templates(model, "CUFSF", "photo")[:150]
+    yield measure("1 CUHK, 150 CUFSF, its own", model, "CUHK", rest=rest, size=1)
+
+
+def small():
+    for name, size in product(("CUFSF", "FS2K", "Tufts"), (6, 12, 30)):
+        yield measure(f"{size} of {name}", trained(OTHERS.get(name, "public")), name, size=size)
+
+
+GROUPS = {
+    "sets": sets,
+    "own": own,
+    "hoods": partial(altered, "hood", "ignored"),
+    "styles": partial(altered, "style"),
+    "lone": lone,
+    "small": small,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
@@ -223,8 +236,11 @@ if __name__ == "__main__":
     )
     parser.add_argument("data", type=Path)
     parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--group", action="append", choices=GROUPS, help="only these cases")
     parser.add_argument("--network", help="a face network for the models")
     parser.add_argument("--model", help="a trained model for all cases")
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
-    main()
+    print(HEADER)
+    for group in options.group or GROUPS:
+        summary(group, GROUPS[group]())

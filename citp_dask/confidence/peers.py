@@ -11,7 +11,6 @@ import numpy as np
 from citp_dask.compiled.products import inner_products
 from citp_dask.confidence.tail import as_normal, normal_tail
 
-FEWEST = 5  # people, to estimate anything from
 NEIGHBOURS = 20
 SAME_FACE = 0.65  # of the way from two strangers' cosine to that of two copies
 # A photo is rebuilt from the sample's by ridge regression, and its *support* is the sum of the
@@ -61,13 +60,14 @@ class Peers:
         """For photos with these `scores`. `is_own` (photo, peer) marks who is known to be them."""
         similar = cosines(templates, self._templates)
         is_own = is_own | (similar > self.same_face)
-        shares, outsiders = np.ones(len(scores)), np.ones(len(scores))
+        shares, outsiders = np.zeros(len(scores)), np.ones(len(scores))
         for i, (own, row) in enumerate(zip(is_own, similar, strict=True)):
             others = np.flatnonzero(~own)
             # The nearest may be the same person, in another photo and under another name.
             others = others[np.argsort(-row[others], kind="stable")][1:]
-            if len(others) >= FEWEST - 2:
+            if len(others) >= NEIGHBOURS / 2:  # Fewer have no kinds to tell apart.
                 shares[i] = _share(scores[i], row[others], peer_scores[others], least_spread)
+            if len(others):
                 outsiders[i] = self._outsider(row, np.flatnonzero(own))
         return Likeness(shares, outsiders)
 
@@ -96,9 +96,9 @@ def _share(score: float, similar: np.ndarray, scores: np.ndarray, least_spread: 
     near = similar[: NEIGHBOURS + 1]
     weights = (near - near[-1]) ** 2 + 1e-12
     weights /= weights.sum()
-    # How people who are equally like the photo differ in score.
+    # How people who are equally like the photo differ in score. Its own kind may differ more.
     x, y, freedom = similar - similar.mean(), scores - scores.mean(), len(scores) - 2
     unexplained = max(y @ y - (x @ y) ** 2 / max(x @ x, 1e-12), 0) / freedom
-    spread = max(np.sqrt(unexplained), least_spread) * np.sqrt(1 + weights @ weights)
-    t = (score - weights @ scores[: len(near)]) / spread
+    spread = max(np.sqrt(unexplained), scores[:NEIGHBOURS].std(ddof=1), least_spread)
+    t = (score - weights @ scores[: len(near)]) / (spread * np.sqrt(1 + weights @ weights))
     return float(normal_tail(as_normal(np.array([t]), freedom))[0])

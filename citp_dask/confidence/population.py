@@ -15,20 +15,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from citp_dask.confidence.peers import FEWEST, Peers
+from citp_dask.confidence.peers import Peers
 from citp_dask.confidence.tail import DEPTH, depth, normal_tail, tail_share
 
+FEWEST = 5  # people, to estimate anything from
 SAMPLE = 1024  # people, by whom likeness is judged
-KIND = 40  # A kind with more people than this makes a tail of its own.
+KIND = 40  # A kind with more people than this makes a tail of its own,
+HANDFUL = 6  # and one with more than this already bends the end of everybody's.
 # The following three are in the standard deviations of `Usual`.
 LEAST_SPREAD = 0.8  # A few people may happen to score alike.
 # How strangers score whose source or population the sketch shares, and the training lacked. Data
 # sets' means lay between 0 and 4, and this covers them and their spread.
 OUTSIDER_MEAN, OUTSIDER_SPREAD = 2.5, 1.7
-# How many such people are allowed for, before the candidate's photo is looked at: a share of those
-# searched, up to a number. Some remain afterwards, since not all can be told from their photos.
-OUTSIDER_SHARE, OUTSIDERS, FEWEST_OUTSIDERS = 0.01, 0.3, 0.1
-UNSUITED = 0.1  # the odds that a reference was not chosen to suit the photo
+# How many such people are allowed for, before the candidate's photo is looked at: this times the
+# root of the people searched, within the limit. Some remain, as not all photos give them away.
+OUTSIDERS, MOST_OUTSIDERS, UNNOTICED = 0.03, 3.0, 0.3
+UNSUITED = 0.2  # the odds that a reference was not chosen to suit the photo
+UNLIKE = (
+    3  # the likelihood ratio from which a figure that rests on that allowance is called a bound
+)
 RESOLUTION = 0.001  # in strangers: a lower figure would only be the formula's
 
 
@@ -88,16 +93,19 @@ class Population:
         is_own = own[:, None] == self._person[sample]
         like = peers.likeness(templates[:top], judged, peer_scores, is_own, least)
 
-        tries = min(searched, KIND) + self._photos[own] - 1  # Each photo is a further chance.
-        seen = np.maximum(searched * tail_share(judged, best, people, least), tries * like.share)
-        prior = min(OUTSIDER_SHARE * searched, OUTSIDERS)
-        outsiders = np.clip(prior * like.outsider, FEWEST_OUTSIDERS, tries)
+        tries = self._photos[own] - 1  # Each further photo of a person is one more chance.
+        seen = searched * tail_share(judged, best, people, least)
+        seen = np.maximum(seen, (min(searched, HANDFUL) + tries) * like.share)
+        prior = _outsiders(searched)
+        outsiders = np.clip(
+            prior * like.outsider, min(prior, UNNOTICED), min(searched, KIND) + tries
+        )
         unseen = outsiders * usual.outsider_share(judged)
         # All who rank higher are strangers, if this is the person.
         ahead = np.cumsum(is_first[:top]) - 1
         strangers[: len(judged)] = np.clip(np.max([seen, unseen, ahead], 0), RESOLUTION, searched)
         is_bound = np.zeros(len(rows), bool)
-        is_bound[: len(judged)] = (outsiders >= 1) & (unseen >= strangers[: len(judged)])
+        is_bound[: len(judged)] = (like.outsider >= UNLIKE) & (unseen >= strangers[: len(judged)])
         is_bound |= strangers == RESOLUTION
         # Nobody gets a better figure than someone who scored higher.
         rising = np.maximum.accumulate(strangers)
@@ -125,7 +133,7 @@ class Population:
         like = peers.likeness(template[None], judged, peer_scores, nobody, least)
         seen = np.maximum(tail_share(judged, best, people, least), like.share)
         odds = UNSUITED * like.outsider
-        unseen = np.maximum(odds / (1 + odds), FEWEST_OUTSIDERS / people)
+        unseen = np.maximum(odds / (1 + odds), min(_outsiders(people), UNNOTICED) / people)
         unseen *= usual.outsider_share(judged)
         rate, lowest = np.maximum(seen, unseen).item(), RESOLUTION / people
         return float(np.clip(rate, lowest, 1)), bool(unseen > seen or rate < lowest)
@@ -137,6 +145,10 @@ class Population:
         rows = _spaced(np.sort(rows[np.unique(self._person[rows], return_index=True)[1]]), SAMPLE)
         peers = Peers(self._templates(rows))
         return peers, rows[peers.kept]
+
+
+def _outsiders(people: int) -> float:
+    return min(OUTSIDERS * people**0.5, MOST_OUTSIDERS)
 
 
 def _spaced(rows: np.ndarray, most: int) -> np.ndarray:

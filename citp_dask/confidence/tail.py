@@ -11,8 +11,9 @@ import numpy as np
 DEPTH = (20, 200)  # the fit takes the better half of the people, within these limits
 # Neighbouring order statistics are correlated, so each is worth less than a degree of freedom.
 FREEDOM_PER_SCORE = 2 / 3
-# Real tails are heavier than a normal one, as some photos resemble every sketch of a style.
-MARGIN = 1.03
+# A tail bends up at its end in a mixed gallery, and down in one of a few large groups. A second
+# line, through the very best, sees that. It rests on few scores, so the two are averaged.
+TIP = 30
 
 
 def depth(people: int) -> int:
@@ -27,12 +28,20 @@ def tail_share(
 
     The first is left out of the fit, as they may be the person sought.
     """
+    share = _line(scores, best, people, least_spread)
+    if len(best) <= TIP:
+        return share
+    tip = _line(scores, best[:TIP], people, least_spread)
+    return np.where(scores > best[TIP], np.sqrt(share * tip), share)
+
+
+def _line(scores: np.ndarray, best: np.ndarray, people: float, least_spread: float) -> np.ndarray:
     tail, ranks = best[1:], np.arange(2, len(best) + 1)
     # A line through the tail's normal quantile plot, with Blom's plotting positions.
     positions = (ranks - 0.375) / (people + 0.25)
     quantiles = -np.array(list(map(NormalDist().inv_cdf, positions.tolist())))
     centred = quantiles - quantiles.mean()
-    slope = MARGIN * max(centred @ tail / (centred @ centred), least_spread)
+    slope = max(centred @ tail / (centred @ centred), least_spread)
     beyond = as_normal((scores - tail.mean()) / slope, FREEDOM_PER_SCORE * len(tail))
     return normal_tail(quantiles.mean() + beyond)
 
