@@ -120,7 +120,8 @@ def notices(result: xr.Dataset) -> list[str]:
         if (excess > 2).any():
             lines.append(
                 f"On these images, false accepts are up to {float(excess.max()):.1f} times as "
-                "frequent as the model's own far says."
+                "frequent as the model's own far says. The rates of search and verify come from "
+                "other people's photos instead."
             )
     return lines
 
