@@ -247,7 +247,7 @@ def tree(model, pairs, _options):
     import faiss
 
     faces = [model.face(pair.photo) for pair in pairs[:20]]
-    for cite in model.descriptors:
+    for cite in (each for each in model.descriptors if hasattr(each, "trees")):
         views = (crop_face(Chip.of(face), cite.pattern) for face in faces)
         images = [sample_rings(one.filtered, cite.pattern.rings) for one in views]
         floats = [image.astype(np.float32) for image in images]
