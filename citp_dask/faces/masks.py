@@ -84,7 +84,7 @@ def _changes(mask: np.ndarray, sketch: np.ndarray) -> np.ndarray | None:
     strokes = abs(drawn) > 2
     kept = strokes & (change < CHANGE / 4) & (abs(copied - drawn) < abs(drawn) / 2)
     showing = strokes & (solid == 0) & (abs(copied) > 1)
-    if kept.sum() <= max(0.08 * strokes.sum(), 0.7 * showing.sum()):
+    if kept.sum() <= max(0.04 * strokes.sum(), 0.7 * showing.sum()):
         return None
     return cv2.morphologyEx(solid, cv2.MORPH_OPEN, np.ones((3, 3))) > 0
 
