@@ -20,7 +20,9 @@ from citp_dask.config import SubspaceSettings
 RANK_TOLERANCE = 1e-5  # descriptors are float16, and their products float32
 PAIRS_PER_PERSON = 2  # as many of a person's pairs add to the number of axes
 WHITENING_FLOOR = 0.3  # of the mean variance, so that the weakest axes are not blown up
-AGREEMENT_FLOOR = 0.3  # of the mean covariance, so that no axis is lost
+# Of the mean covariance. With the floor no axis is lost, and with the cap the few that tell data
+# sets or poses apart do not drown the rest.
+AGREEMENT_FLOOR, AGREEMENT_CAP = 0.3, 3
 
 
 class Subspace(NamedTuple):
@@ -106,8 +108,8 @@ def _by_agreement(photos: np.ndarray, sketches: np.ndarray, power: float) -> np.
     """(axis, axis): a scaling that favours what photos and sketches, both (pair, axis), share."""
     cross = photos.T @ sketches
     covariances, axes = scipy.linalg.eigh(cross + cross.T, driver="evd", check_finite=False)
-    relative = covariances.clip(0) / max(np.abs(covariances).mean(), 1e-30)
-    return axes * (relative + AGREEMENT_FLOOR) ** power
+    relative = covariances / max(np.abs(covariances).mean(), 1e-30)
+    return axes * (relative.clip(0, AGREEMENT_CAP) + AGREEMENT_FLOOR) ** power
 
 
 def evened(subspace: Subspace, size: int) -> Subspace:

@@ -65,7 +65,7 @@ def test_agreement_is_a_power_of_the_covariance_of_photos_with_sketches():
         for x in (train, test)
     )
     values, vectors = np.linalg.eigh(a.T @ b + b.T @ a)
-    metric = vectors * (values.clip(0) / abs(values).mean() + 0.3) @ vectors.T
+    metric = vectors * ((values / abs(values).mean()).clip(0, 3) + 0.3) @ vectors.T
     z = np.array(z) @ scipy.linalg.fractional_matrix_power(metric, 0.25).real
     z /= np.linalg.norm(z, axis=2, keepdims=True)
     np.testing.assert_allclose(scores(weighed, test), z[1] @ z[0].T, atol=0.03)
