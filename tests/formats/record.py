@@ -1,6 +1,6 @@
 """Write the stores of today's formats, and what they give, for later versions to open.
 
-    python tests/formats/record.py tests/formats/version-N.zip
+    python -m tests.formats.record tests/formats/version-N.zip
 
 Run it once for each format version, and never replace a released archive. The faces are synthetic.
 """
@@ -16,8 +16,13 @@ import fsspec
 
 import citp_dask as citp
 from citp_dask.demo.dataset import write_dataset
+from tests.descriptors.networks import write_network
 
-SMALL = {"forest": {"n_leaves": 8, "n_trees": 2}, "every_pattern": {"grid": [3, 2]}}
+SMALL = {
+    "forest": {"n_leaves": 8, "n_trees": 2},
+    "every_pattern": {"grid": [3, 2]},
+    "classifier": {"n_components": 8},
+}
 
 
 def record(folder, scratch):
@@ -29,11 +34,19 @@ def record(folder, scratch):
         shutil.copy(image.path, folder / f"{side}.png")
         expected[side] = asdict(image)["landmarks"]
     for preset in ("paper", "default"):
-        model = citp.train(data.train, preset, config=SMALL)
+        network = write_network(Path(scratch, "net.onnx")) if preset == "default" else None
+        model = citp.train(data.train, preset, config=SMALL, network=network)
         model.save(folder / f"{preset}.zarr")
-        expected["scores"][preset] = model.verify(pairs[0].photo, pairs[0].sketch)
+        score = model.verify(pairs[0].photo, pairs[0].sketch)["score"]
+        far, bound = model.far(score)
+        expected["scores"][preset] = {
+            "score": score,
+            "far": float(far),
+            "far_is_bound": bool(bound),
+        }
         expected["identities"][preset] = model.identity
 
+    expected["detection"] = model.settings.detection
     gallery = citp.Gallery.create(folder / "gallery.zarr", model)
     fsspec.filesystem("memory").put(scratch, "/demo", recursive=True)  # a gallery records paths
     gallery.enroll("memory://demo/test.csv")

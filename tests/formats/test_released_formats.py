@@ -11,7 +11,7 @@ import citp_dask as citp
 from tests.gallery.people import entries
 
 
-@pytest.fixture(params=["version-1.zip"])
+@pytest.fixture(params=["version-1.zip", "version-2.zip"])
 def folder(request, tmp_path):
     shutil.unpack_archive(Path(__file__).with_name(request.param), tmp_path)
     return tmp_path
@@ -34,7 +34,7 @@ def images(folder, expected):
 def test_a_model_scores_as_it_did(folder, expected, images, preset):
     model = citp.Model.load(folder / f"{preset}.zarr")
     assert model.identity == expected["identities"][preset]
-    assert (model.record.pairs, model.settings.detection) == (8, 1)
+    assert (model.record.pairs, model.settings.detection) == (8, expected.get("detection", 1))
     # Another processor may round a few samples differently.
     score = model.verify(*images)["score"]
     far, is_bound = model.far(score)
