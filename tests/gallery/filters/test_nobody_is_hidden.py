@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from citp_dask import InputError
+from citp_dask.confidence.population import _leaders
 from citp_dask.gallery.filters.ages import Age
-from citp_dask.gallery.search import _leaders
 from tests.gallery.filters.tables import outcome, table
 
 unknown = st.sampled_from(["", "?", "None", "N/A", "unknown", "NULL", "-"])
