@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,11 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "posix: skipped on Windows")
+    # Tests run in two processes, whose equal trainings would otherwise share a work store.
+    if hasattr(config, "workerinput"):
+        folder = tempfile.TemporaryDirectory(prefix="citp-")
+        config.add_cleanup(folder.cleanup)
+        tempfile.tempdir = os.environ["TMPDIR"] = folder.name
 
 
 def pytest_runtest_setup(item):

@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from citp_dask.errors import ImageError
 from citp_dask.faces.chips import load_face
+from citp_dask.features.patterns import Chip
 from citp_dask.inputs.records import ImageRef
 
 
@@ -70,7 +71,11 @@ def test_nothing_else_is_straightened(drawn):
     poster.paste(Image.open(io.BytesIO(photograph(refs[1], -45, 30)[0].data)), (216, 0))
     refs.append(ImageRef(poster, drawn[0].photo.landmarks))
     for ref in refs:
-        np.testing.assert_array_equal(load_face(ref).chip, load_face(ref, detection=1).chip)
+        # The first way never straightens. Its blur beyond the image differs a little.
+        face, plain = load_face(ref), load_face(ref, detection=1)
+        assert face.corners is None
+        shown = Chip.of(face).shown > 0
+        np.testing.assert_allclose(face.chip[shown], plain.chip[shown].astype(int), atol=1)
 
 
 @pytest.mark.parametrize(

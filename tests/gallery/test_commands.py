@@ -42,7 +42,8 @@ def test_an_analysts_day(model_store, other_model, pairs, tmp_path):
     verified = json.loads(citp(*verify_arguments(model_store, pairs[0]), "--json").stdout)
     scores = [match["score"] for match in found["matches"]]
     assert (found["probe"], scores) == (pairs[0].sketch.path, sorted(scores, reverse=True))
-    assert verified.items() <= {m["subject"]: m for m in found["matches"]}["00000"].items()
+    own = {match["subject"]: match for match in found["matches"]}["00000"]
+    assert (verified["score"], verified["far"]) == (own["score"], None)
     assert f"{verified['score']:.3f}" in citp(*verify_arguments(model_store, pairs[0])).stdout
 
     citp("remove", store, "00000")

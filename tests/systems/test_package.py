@@ -130,7 +130,7 @@ def test_the_lowest_versions_that_are_allowed(uv, wheel, clone, tmp_path):
     run(*pip, "--no-deps", wheel)
     demo_and_training([tmp_path / "venv/bin/citp"], tmp_path, home=tmp_path)
 
-    run(*pip, "pytest", "hypothesis")
+    run(*pip, "pytest", "pytest-xdist", "hypothesis")
     # Old releases warn of what their own, newer dependencies have deprecated.
     pytest_there = [tmp_path / "venv/bin/python", "-m", "pytest", "-o", "filterwarnings="]
     shutil.copytree(clone / "tests", tmp_path / "tests")  # so that they import the installed code
