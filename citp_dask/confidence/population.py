@@ -26,7 +26,7 @@ HANDFUL = 6  # and one with more than this already bends the end of everybody's.
 LEAST_SPREAD = 0.8  # A few people may happen to score alike.
 # How strangers score whose source or population the sketch shares, and the training lacked. Data
 # sets' means lay between 0 and 4, and this covers them and their spread.
-OUTSIDER_MEAN, OUTSIDER_SPREAD = 2.5, 1.7
+OUTSIDER_MEAN, OUTSIDER_SPREAD = 3.3, 1.7
 # How many such people are allowed for, before the candidate's photo is looked at: this times the
 # root of the people searched, within the limit. Some remain, as not all photos give them away.
 OUTSIDERS, MOST_OUTSIDERS, UNNOTICED = 0.03, 3.0, 0.3
