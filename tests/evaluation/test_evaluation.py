@@ -164,9 +164,10 @@ def test_distractors_join_the_ranks_but_not_the_verification_rates(model, pairs,
 
 
 def test_training_images_are_refused_under_any_name(model, pairs, demo_data, tmp_path):
-    copy = shutil.copy(read_pairs(demo_data.train)[0].sketch.path, tmp_path / "new.png")
+    trained = read_pairs(demo_data.train)[0].sketch
+    copy = replace(trained, path=str(shutil.copy(trained.path, tmp_path / "new.png")))
     with pytest.raises(InputError, match=r"(?s)trained on 1 of the test images.*new\.png"):
-        evaluate(model, [replace(pairs[0], sketch=ImageRef(str(copy))), pairs[1]])
+        evaluate(model, [replace(pairs[0], sketch=copy), pairs[1]])
 
 
 def test_a_synthetic_model_takes_other_images_only_on_request(model, pairs, result, tmp_path):
