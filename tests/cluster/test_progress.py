@@ -2,6 +2,7 @@ import io
 import logging
 import re
 import sys
+from types import SimpleNamespace
 from urllib.request import urlopen
 
 import dask.config
@@ -26,7 +27,7 @@ def test_time_left_follows_the_pace_of_steps_that_were_not_resumed(monkeypatch):
     counts = tally.Tally()
     with monkeypatch.context() as patch:
         for now, done in [(100, 40), (110, 45), (120, 50)]:
-            patch.setattr(tally.time, "monotonic", lambda now=now: now)
+            patch.setattr(tally, "time", SimpleNamespace(monotonic=lambda now=now: now))
             counts(StageProgress("encode", done, 100))
     counts(StageProgress("sample", 7, 7))
     stages = counts.snapshot().stages
@@ -38,7 +39,7 @@ def test_a_growing_forest_has_a_time_left_before_any_is_finished(monkeypatch):
     counts = tally.Tally()
     with monkeypatch.context() as patch:
         for wave in (1, 2, 3):
-            patch.setattr(tally.time, "monotonic", lambda wave=wave: 5 * wave)
+            patch.setattr(tally, "time", SimpleNamespace(monotonic=lambda wave=wave: 5 * wave))
             counts(TreeProgress("ring", 0, wave, 2 ** (wave - 1), 256, 0.1))
     assert counts.snapshot().forests["ring"].timing(15) == "00:45 left"  # 9 of 12 waves
     counts(TreeProgress("ring", 0, 12, 256, 256, 1.0))

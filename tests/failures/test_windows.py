@@ -34,9 +34,11 @@ def test_no_lock_file_is_deleted_while_it_is_held(tmp_path, monkeypatch):
 
 
 def test_waits_have_a_timeout_so_that_ctrl_c_can_end_them(monkeypatch):
-    future, timeouts = Future(), []
+    future, timeouts, mine, real = Future(), [], threading.current_thread(), threading.Event.wait
 
     def wait(event, timeout=None):
+        if threading.current_thread() is not mine:  # A running cluster has threads too.
+            return real(event, timeout)
         timeouts.append(timeout)
         if len(timeouts) == 2:
             future.set_result(None)

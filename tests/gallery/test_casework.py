@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -44,7 +45,8 @@ def grown(gallery, pairs, monkeypatch):
     """Twenty people of January in revision 2, and ten of June in revision 3, in one segment."""
     for moment, some in (JANUARY, pairs[:20]), (JUNE, pairs[20:]):
         with monkeypatch.context() as patch:
-            patch.setattr(tables.time, "time", lambda moment=moment: moment)
+            # Only this module's clock. On a false one, a running cluster sleeps for years.
+            patch.setattr(tables, "time", SimpleNamespace(time=lambda moment=moment: moment))
             gallery.enroll(entries(some))
     assert gallery.info()["revision"] == 3
     return gallery
