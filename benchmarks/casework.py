@@ -114,7 +114,7 @@ def cosines(sketches, photos):
 
 
 def by_network(source, faces):
-    network, _ = read_network(source)
+    network = read_network(source)
     session, crops = open_session(network.onnx), (network.crop(Chip.of(face)) for face in faces)
     return np.array([forward(session, network.input, crop.pixels)[-1].ravel() for crop in crops])
 

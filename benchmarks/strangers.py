@@ -124,6 +124,11 @@ def population(photos):
     return Population(np.arange(len(photos)), photos.__getitem__)
 
 
+def judged(model, sketches, gallery):
+    """Each sketch's scores, and what they are judged against."""
+    return zip(model.compare(sketches, gallery), map(model.usual, sketches[:, None]), strict=True)
+
+
 def measure(label, model, name, kind="sketch", rest=None, size=None):
     """Search galleries of the `rest` and of this set's photos: most of them, or `size` at random.
 
@@ -131,7 +136,7 @@ def measure(label, model, name, kind="sketch", rest=None, size=None):
     """
     rng = np.random.default_rng(0)
     photos, sketches = templates(model, name, "photo"), templates(model, name, kind)
-    usual, n, rest = model.calibration.usual, len(photos), photos[:0] if rest is None else rest
+    n, rest = len(photos), photos[:0] if rest is None else rest
     if size:
         draws = [rng.permutation(n) for _ in range(SEARCHES // min(n - size, 10))]
         splits = [(order[:size], order[size:][:10]) for order in draws]
@@ -144,7 +149,7 @@ def measure(label, model, name, kind="sketch", rest=None, size=None):
         gallery = np.vstack([photos[enrolled], rest])
         people, top = population(gallery), len(gallery) // 50 + 3
         each = -(-VERIFICATIONS // (len(splits) * len(absent)))
-        for scores in model.compare(sketches[absent], gallery):
+        for scores, usual in judged(model, sketches[absent], gallery):
             ranking = people.rank(scores, top, usual, NOTHING, len(gallery))
             firsts.append((ranking.strangers[0], ranking.rows[0] < len(enrolled)))
             searched.append(
@@ -156,9 +161,8 @@ def measure(label, model, name, kind="sketch", rest=None, size=None):
     for enrolled in [own for own, _ in splits] if size else [np.arange(n)]:
         gallery = np.vstack([photos[enrolled], rest])
         people = population(gallery)
-        for row, scores in enumerate(
-            model.compare(sketches[enrolled[:10] if size else enrolled], gallery)
-        ):
+        present = sketches[enrolled[:10] if size else enrolled]
+        for row, (scores, usual) in enumerate(judged(model, present, gallery)):
             ranking = people.rank(scores, 1, usual, NOTHING, len(gallery))
             found.append(ranking.rows[0] == row and ranking.strangers[0] <= STANDS_OUT)
 

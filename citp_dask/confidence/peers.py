@@ -80,6 +80,7 @@ class Peers:
         weights = self._weights - np.linalg.solve(inverse[:, own], self._weights[own]) @ inverse
         support, members = similar @ weights, np.delete(self._support, own)
         usual, spread = max(np.median(members), 0), max(members.std(), LEAST_SUPPORT_SPREAD)
+        support = min(support, usual)  # More than a member's is no surer sign of being one.
         squares = (support - usual) ** 2 - (support - OUTSIDER_SUPPORT * usual) ** 2
         return float(np.exp(min(squares / (2 * spread**2), 50)))
 

@@ -22,29 +22,33 @@ FEWEST = 5  # people, to estimate anything from
 SAMPLE = 1024  # people, by whom likeness is judged
 KIND = 40  # A kind with more people than this makes a tail of its own,
 HANDFUL = 6  # and one with more than this already bends the end of everybody's.
-# The following three are in the standard deviations of `Usual`.
-LEAST_SPREAD = 0.8  # A few people may happen to score alike.
-# How strangers score whose source or population the sketch shares, and the training lacked. Data
-# sets' means lay between 0 and 4, and this covers them and their spread.
-OUTSIDER_MEAN, OUTSIDER_SPREAD = 3.3, 1.7
+LEAST_SPREAD = 0.8  # of the usual one, since a few people may happen to score alike
+# The raw scores of strangers whose source or population the sketch shares, and the training lacked,
+# over the root of the usual raw spread. So they are alike in models of 50 to 2,000 pairs. This
+# covers the data sets' highest mean, and their spread.
+OUTSIDER_MEAN, OUTSIDER_SPREAD = 0.92, 0.385
 # How many such people are allowed for, before the candidate's photo is looked at: this times the
 # root of the people searched, within the limit. Some remain, as not all photos give them away.
 OUTSIDERS, MOST_OUTSIDERS, UNNOTICED = 0.03, 3.0, 0.3
-UNSUITED = 0.2  # the odds that a reference was not chosen to suit the photo
-UNLIKE = (
-    3  # the likelihood ratio from which a figure that rests on that allowance is called a bound
-)
+UNSUITED = 0.75  # the odds that a reference was not chosen to suit the photo
+UNLIKE = 3  # From this likelihood ratio on, a figure that rests on that allowance is a bound.
 RESOLUTION = 0.001  # in strangers: a lower figure would only be the formula's
 
 
 class Usual(NamedTuple):
-    """The scores of strangers among people like those of the model's training."""
+    """One sketch's measure: how strangers score among people like those of the model's training.
 
-    centre: float
-    spread: float
+    The cohort raises the scores of a sketch and a photo that resemble none of it, and those are the
+    outsiders. So they are judged by raw scores, in which the cohort has no part.
+    """
 
-    def outsider_share(self, scores: np.ndarray) -> np.ndarray:
-        return normal_tail(((scores - self.centre) / self.spread - OUTSIDER_MEAN) / OUTSIDER_SPREAD)
+    spread: float  # of scores
+    raw_spread: float
+    raw_scores: Callable[[np.ndarray], np.ndarray]  # from photos' templates, less the usual mean
+
+    def outsider_share(self, photos: np.ndarray) -> np.ndarray:
+        scaled = self.raw_scores(photos) / self.raw_spread**0.5
+        return normal_tail((scaled - OUTSIDER_MEAN) / OUTSIDER_SPREAD)
 
 
 class Ranking(NamedTuple):
@@ -100,7 +104,7 @@ class Population:
         outsiders = np.clip(
             prior * like.outsider, min(prior, UNNOTICED), min(searched, KIND) + tries
         )
-        unseen = outsiders * usual.outsider_share(judged)
+        unseen = outsiders * usual.outsider_share(templates[:top])
         # All who rank higher are strangers, if this is the person.
         ahead = np.cumsum(is_first[:top]) - 1
         strangers[: len(judged)] = np.clip(np.max([seen, unseen, ahead], 0), RESOLUTION, searched)
@@ -134,7 +138,7 @@ class Population:
         seen = np.maximum(tail_share(judged, best, people, least), like.share)
         odds = UNSUITED * like.outsider
         unseen = np.maximum(odds / (1 + odds), min(_outsiders(people), UNNOTICED) / people)
-        unseen *= usual.outsider_share(judged)
+        unseen *= usual.outsider_share(template[None])
         rate, lowest = np.maximum(seen, unseen).item(), RESOLUTION / people
         return float(np.clip(rate, lowest, 1)), bool(unseen > seen or rate < lowest)
 

@@ -23,7 +23,9 @@ class Lfda(Lbp, Sift):
             for column in np.moveaxis(whole.reshape(*whole.shape[:2], *self.pattern.grid, -1), 3, 0)
         )
 
-    def leave_out(self, face: Chip, channels: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+    def _within(
+        self, mask: np.ndarray, face: Chip, channels: Sequence[np.ndarray]
+    ) -> Sequence[np.ndarray]:
         return channels  # Slices are not laid out on the grid, so only the blur hides a region.
 
     def _by_region(self, terms: Sequence[np.ndarray]) -> np.ndarray:

@@ -29,8 +29,8 @@ ARCFACE: dict[str, Any] = {
 FEATURE_AXES = 128
 
 
-def read_network(source: Location) -> tuple[Network, int]:
-    """The unfitted descriptor, and its number of channels."""
+def read_network(source: Location) -> Network:
+    """The descriptor, which is yet to be fitted."""
     name, described = os.fspath(source), None
     if name.lower() == "sface":
         path = str(fetch(SFACE))
@@ -50,7 +50,7 @@ def read_network(source: Location) -> tuple[Network, int]:
     else:
         scaling = NetworkInput(**ARCFACE, mean=(127.5, 127.5, 127.5), scale=1 / 127.5)
     try:
-        onnx, channels = with_maps(model, scaling)
+        onnx = with_maps(model, scaling)
     except Exception as error:  # ONNX Runtime's errors share no narrower class.
         raise InputError(
             f"{path} is not a face network that turns one image of 3 x {scaling.shape[0]} x "
@@ -58,7 +58,7 @@ def read_network(source: Location) -> tuple[Network, int]:
             f"description. ({' '.join(str(error).split())[:300]})"
         ) from None
     settings = DescriptorSettings(code_axes=FEATURE_AXES, mirror=True, head=True)
-    return Network(Pattern(grid=GRID), settings, onnx=onnx, input=scaling), channels
+    return Network(Pattern(grid=GRID), settings, onnx=onnx, input=scaling)
 
 
 def _parsed(path: str) -> Any:

@@ -24,8 +24,8 @@ def scales_itself(graph: Any) -> bool:
     return takes_bytes or not {"Sub", "Add", "Mul", "Div"}.isdisjoint(steps[:1])
 
 
-def with_maps(model: Any, scaling: NetworkInput) -> tuple[bytes, int]:
-    """The network with some of its feature maps as further outputs, and the number of outputs."""
+def with_maps(model: Any, scaling: NetworkInput) -> bytes:
+    """The network with some of its feature maps as further outputs."""
     from onnx.helper import make_empty_tensor_value_info
 
     graph, noise = model.graph, np.random.default_rng(0).uniform(0, 255, (2, *scaling.shape))
@@ -56,7 +56,7 @@ def with_maps(model: Any, scaling: NetworkInput) -> tuple[bytes, int]:
         if abs(each.shape[2] - aspect * each.shape[3]) <= 2
     }
     nearest = {min(by_depth, key=lambda d: abs(d - wanted)) for wanted in DEPTHS if by_depth}
-    return giving([by_depth[depth] for depth in sorted(nearest)]), len(nearest) + 1
+    return giving([by_depth[depth] for depth in sorted(nearest)])
 
 
 def _inputs(graph: Any) -> list[Any]:

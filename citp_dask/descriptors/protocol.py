@@ -45,6 +45,10 @@ class Descriptor:
         """
         return channels
 
+    def only_shown(self, face: Chip, channels: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+        """Any values (half, feature), with zeros where `describe` leaves part of this face out."""
+        return channels
+
     def pack(self) -> dict[str, Any]:
         """All that `unpack` needs: arrays, numbers and text, in lists, tuples and dictionaries."""
         return vars(self)

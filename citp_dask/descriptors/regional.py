@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any, ClassVar, Self
 
 import cv2
@@ -86,9 +87,10 @@ class Regional(Descriptor):
     def leave_out(self, face: Chip, channels: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
         if self.settings.head or face.ignored is None:
             return channels
-        kept = self._shares((1 - face.ignored)[None], self.crop(face)) ** 2
-        regions = [channel.reshape(1, *kept.shape[1:3], -1) for channel in channels]
-        return [_halves(_halves(r) * kept / r.shape[1]).reshape(r.shape[1], -1) for r in regions]
+        return self._within(1 - face.ignored, face, channels)
+
+    def only_shown(self, face: Chip, channels: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+        return self._within(face.masks[1], face, channels) if self.settings.head else channels
 
     def pack(self) -> dict[str, Any]:
         return {
@@ -114,6 +116,17 @@ class Regional(Descriptor):
             area = abs(np.linalg.det(crop.matrix[:, :2]))
             support += paste(rows.T @ half.sum(2) @ columns * area, crop.matrix, face.chip.shape)
         return support
+
+    def _within(
+        self, mask: np.ndarray, face: Chip, channels: Sequence[np.ndarray]
+    ) -> Sequence[np.ndarray]:
+        """Channels (half, feature), with each region scaled by how much of it is in the mask."""
+        kept, scaled = self._shares(mask[None], self.crop(face)) ** 2, []
+        for channel, mean in zip_longest(channels, self.mean_faces):
+            regions = kept.shape[2] if mean is None else mean.shape[2]
+            views = _halves(channel.reshape(1, len(channel), regions, -1))
+            scaled.append(_halves(views * _for(views, kept) / len(channel)).reshape(channel.shape))
+        return scaled
 
     def _by_region(self, terms: Sequence[np.ndarray]) -> np.ndarray:
         """All channels together, (2, half, row, column, code)."""

@@ -15,6 +15,7 @@ TYPICAL_POINTS = np.array([*CHIP_EYES, [112, 163]], np.float32)
 # Ovals: the height of the centre, the half-width, and the reach above and below the centre.
 _HEAD = (118, 82, 104, 85)  # It takes in the hair and ears, and ends at the chin.
 _INNER_FACE = (133, 44, 50, 63)  # what a hood or a wig leaves to be seen
+_LOWER_FACE = (150, 57, 400, 66)  # The ears and long hair show beside a face mask.
 _RIM = 4  # Filters at the edge of the head need these further pixels.
 _LEVELS = 5
 
@@ -40,7 +41,7 @@ def region(name: str, points: np.ndarray) -> np.ndarray:
     shapes = {
         "hair": 1 - _oval(*_INNER_FACE),
         "eyes": _ramp(np.minimum(60 - abs(x - 112), 21 - abs(y - 112))),
-        "lower-face": _ramp(y - 127),
+        "lower-face": _ramp(y - 126 - np.minimum(abs(x - 112) / 4, 5)) * _oval(*_LOWER_FACE),
     }
     return _fitted(shapes[name], points)
 

@@ -53,6 +53,12 @@ class Chip:
             [cv2.blur(cv2.resize(mask, None, fx=0.25, fy=0.25), (3, 3)) for mask in full]
         )
 
+    @property
+    def hidden(self) -> float:
+        """The share of the head that is not shown."""
+        head, shown = self.masks
+        return 1 - float(np.vdot(head, shown) / max(head.sum(), 1e-6))
+
 
 class Crop(NamedTuple):
     """What a pattern sees of a face."""

@@ -29,11 +29,12 @@ def reference_rate(
     model: Model, reference: Any, photo: np.ndarray, probe: EncodedProbe, *about: str | None
 ) -> tuple[float, bool] | None:
     """For a photo's template, as `Population.rate` gives it. `about` are a `Case`'s fields."""
-    score, usual = model.compare(probe.template[None], photo[None]).item(), model.calibration.usual
+    sketch = probe.template[None]
+    score, usual = model.compare(sketch, photo[None]).item(), model.usual(sketch)
     gallery = _as_gallery(reference)
     if gallery is None:
         person, templates = _encode(model, reference)
-        [scores] = model.compare(probe.template[None], templates)
+        [scores] = model.compare(sketch, templates)
         return Population(person, templates.__getitem__).rate(scores, photo, score, usual)
 
     def rate(now: Revision) -> tuple[float, bool] | None:

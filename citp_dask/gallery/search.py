@@ -49,8 +49,9 @@ def search(
         new=recent.new if recent else None,
     )
 
-    searches, population, usual = [], revision.population, model.calibration.usual
+    searches, population = [], revision.population
     for query, scores in zip(queries, scan(revision.photos, model, queries), strict=True):
+        usual = model.usual(np.array([probe.template for probe in query.values()]))
         worth = recent.worth_a_look(population, scores, top, usual) if recent else None
         rows, strangers, is_bound = population.rank(scores, top, usual, hidden, searched)
         far = strangers / max(searched, 1)

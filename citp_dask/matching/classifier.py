@@ -12,7 +12,16 @@ from citp_dask.compiled.products import inner_products
 from citp_dask.config import INT8_MAX
 from citp_dask.errors import InputError
 from citp_dask.matching.fusion import Fusion
-from citp_dask.matching.templates import cosines, damping, hubness, round_part, standardizer
+from citp_dask.matching.templates import (
+    cosines,
+    damping,
+    hubness,
+    round_part,
+    standardizer,
+    unit_rows,
+)
+
+BROAD_AXES, PHOTOS_PER_AXIS = 16, 30
 
 
 class Projection(NamedTuple):
@@ -29,7 +38,15 @@ class Projection(NamedTuple):
 
     def apply(self, descriptors: np.ndarray, side: int) -> np.ndarray:
         """(image, half * axis) from (image, half, feature)."""
-        x = (descriptors - self.mean[side]).transpose(1, 0, 2)
+        return self.on_axes(descriptors - self.mean[side])
+
+    def on_features(self, coordinates: np.ndarray) -> np.ndarray:
+        """The weights (half, feature) that a product with these coordinates puts on features."""
+        scaled = coordinates[: self.scale.size].reshape(self.scale.shape) * self.scale
+        return np.einsum("ha,haf->hf", scaled.astype(np.float32), self.weights)
+
+    def on_axes(self, centred: np.ndarray) -> np.ndarray:
+        x = centred.transpose(1, 0, 2)
         # As many digits as int16 holds, and few enough that no sum can overflow int32.
         size = np.abs(x).max(axis=2, keepdims=True) + np.float32(1e-20)
         total = np.rint(np.abs(x) * (256 / size)).astype(np.int64).sum(axis=2, keepdims=True)
@@ -82,6 +99,13 @@ class Classifier:
     def _cohort_hubness(self) -> np.ndarray:
         return hubness(inner_products(self.cohort, self.cohort))
 
+    @cached_property
+    def broad_axes(self) -> np.ndarray:
+        """Unit rows (axis, template) along which the cohort's photos differ most."""
+        cohort, count = self.cohort, min(len(self.cohort) // PHOTOS_PER_AXIS, BROAD_AXES)
+        mixes = np.linalg.eigh(inner_products(cohort, cohort))[1][:, ::-1][:, :count]
+        return unit_rows(mixes.T @ cohort)
+
     def scorer(self, sketches: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """What scores these sketches' templates against photos', as (sketch, photo)."""
         size, fusion = sum(self.sizes), self.fusion
@@ -100,6 +124,19 @@ class Classifier:
         standardize = standardizer(cohort, self.cohort_share)
         return lambda photos: standardize(against(photos))
 
+    def raw_scores(self, sketches: np.ndarray, photos: np.ndarray) -> np.ndarray:
+        """(sketch, photo) from the parts' cosines alone, with no damping and no cohort.
+
+        The asymmetric half counts twice, since a source or a population adds nothing to it.
+        """
+
+        def of_part(part: Sequence[int], span: slice) -> np.ndarray:
+            a, b = (unit_rows(side[:, span]) for side in (sketches, photos))
+            a[:, self.projections[part[0]].scale.shape[1] :] *= 2
+            return np.einsum("sa,pa->sp", a, b)
+
+        return self.fusion.mean(map(of_part, self.parts, self.spans))
+
     def terms(self, photo: Sequence[np.ndarray], sketch: np.ndarray) -> list[np.ndarray]:
         """For each channel, (2, half, feature): the photo's centred values, and weights on them.
 
@@ -110,9 +147,6 @@ class Classifier:
         for part, span, z, factor in zip(self.parts, self.spans, coordinates, scales, strict=True):
             direction = sketch[span] * (factor / max(np.linalg.norm(z), 1e-30))
             for c in part:
-                mean, weights, scale = self.projections[c]
-                scaled = (direction[: scale.size].reshape(scale.shape) * scale).astype(np.float32)
-                terms.append(
-                    np.stack([photo[c] - mean[0], np.einsum("ha,haf->hf", scaled, weights)])
-                )
+                own = self.projections[c]
+                terms.append(np.stack([photo[c] - own.mean[0], own.on_features(direction)]))
         return terms

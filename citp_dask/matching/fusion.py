@@ -16,7 +16,9 @@ class Fusion(NamedTuple):
     of_distances: bool
 
     def fuse(self, cosines: Iterable[np.ndarray]) -> Any:
-        terms = (-euclidean(part) if self.of_distances else part for part in cosines)
+        return self.mean(-euclidean(part) if self.of_distances else part for part in cosines)
+
+    def mean(self, terms: Iterable[np.ndarray]) -> Any:
         return sum(weight * term for weight, term in zip(self.weights, terms, strict=True))
 
     def lengths(self, sizes: Sequence[int]) -> np.ndarray:

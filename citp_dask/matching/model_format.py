@@ -30,7 +30,7 @@ TYPES = {
     "int32": ("parts", "tree_children", "tree_thresholds"),
     "int64": ("calibration_counts",),
     "float32": ("projection_mean", "projection_scale", "code_axes"),
-    "float64": ("fusion", "calibration_scores", "tree_information"),
+    "float64": ("fusion", "calibration_scores", "calibration_raw", "tree_information"),
 }
 
 
@@ -81,7 +81,7 @@ def unpack_classifier(contents: Contents) -> tuple[Classifier, Calibration]:
     projections = list(map(Projection, *(arrays[f"projection_{f}"] for f in Projection._fields)))
     fusion = Fusion(attributes["groups"], arrays["fusion"][0], attributes["fuses_distances"])
     calibration = Calibration(*(arrays[f"calibration_{field}"][0] for field in Calibration._fields))
-    cohort = arrays["cohort"][0], attributes["cohort_share"], attributes.get("hub_damping", 0.0)
+    cohort = arrays["cohort"][0], attributes["cohort_share"], attributes["hub_damping"]
     return Classifier(parts, projections, fusion, *cohort), calibration
 
 

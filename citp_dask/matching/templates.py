@@ -29,6 +29,12 @@ def round_part(vectors: np.ndarray, length: float | None = None) -> np.ndarray:
     return np.rint(scaled).clip(-INT8_MAX, INT8_MAX).astype(np.int8)
 
 
+def unit_rows(templates: np.ndarray) -> np.ndarray:
+    """In float64, and of length one unless they are zeros."""
+    values = templates.astype(np.float64)
+    return values / np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1)
+
+
 def cosines(sketches: np.ndarray, photos: np.ndarray) -> np.ndarray:
     """(sketch, photo), between parts of full length."""
     return inner_products(sketches, photos) * full_length(sketches.shape[1]) ** -2

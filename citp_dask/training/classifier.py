@@ -234,4 +234,5 @@ def _fuse_and_calibrate(
     fusion = Fusion(groups, weights, of_distances=main > 1)
     how = options.cohort_share, _hub_damping(options, fusion)
     scores = [HeldOut(*map(fusion.fuse, fold)).scores(*how).ravel() for fold in folds]
-    return fusion, Calibration.fit(np.concatenate(scores)[~genuine])
+    raw = [fusion.mean(fold.own).ravel() for fold in folds]
+    return fusion, Calibration.fit(*(np.concatenate(each)[~genuine] for each in (scores, raw)))

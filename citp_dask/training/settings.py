@@ -17,7 +17,17 @@ from citp_dask.storage.paths import join, parent, resolve
 from citp_dask.storage.stores import Location
 
 PRESETS = ("default", "paper", "fast")
-NETWORK_WEIGHT = 5  # of all its channels together; those of the default preset add up to 3.4
+# A network has a subspace of its own. Its features already pass over much of what differs between a
+# photo and a sketch, so they need less whitening than the trees'.
+NETWORK_GROUP = {
+    "weight": 1.5,
+    "centre_sides": True,
+    "n_components": 384,
+    "whitening": 0.2,
+    "ridge": 5,
+    "lda": False,
+    "agreement": 0.15,
+}
 Config = Location | Mapping[str, Any] | None
 
 
@@ -39,20 +49,19 @@ def make_settings(preset: str | None = None, config: Config = None, **given: Any
     shared = changes.pop("every_pattern", {})
     inherited = values.pop("every_pattern", {})
     changes = renamed(changes) | {k: v for k, v in given.items() if v is not None}
-    with_network = values.pop("with_network", {})
-    values = merged(merged(values, with_network if "network" in changes else {}), changes)
+    values = merged(values, changes)
     try:  # a pattern's own word beats the preset's on all of them, but not the user's
         values["patterns"] = [{**inherited, **own, **shared} for own in values["patterns"]]
     except TypeError:
         raise InputError("patterns is a list of tables, and every_pattern is one table.") from None
-    if (network := values.pop("network", None)) is not None:
-        values["descriptors"] = [*_listed(values.get("descriptors", "cite")), _network(network)]
-    groups = values.pop("groups", {})
+    network, groups = values.pop("network", None), values.pop("groups", {})
     settings = validated(Settings, _with_choices(values) | {"preset": name})
     if not isinstance(groups, Mapping) or not all(isinstance(g, Mapping) for g in groups.values()):
         raise InputError("groups has a table for each group, such as [groups.texture].")
     if MAIN in groups:
         raise InputError(f"The settings of the group {MAIN} are descriptors and classifier.")
+    if network is not None:
+        groups = merged({"network": NETWORK_GROUP | {"descriptors": _network(network)}}, groups)
     subspace = dict(settings.classifier.subspace)
     groups = {name: subspace | _with_choices(group) for name, group in groups.items()}
     return _check_names(validated(Settings, dict(settings) | {"groups": groups}))
@@ -81,8 +90,7 @@ def _listed(given: Any) -> list[Any]:
 def _network(source: Any) -> dict[str, Any]:
     if not isinstance(source, str | os.PathLike):
         raise InputError("network is the path of a TOML or ONNX file, or sface.")
-    network, channels = read_network(source)
-    return {"name": network, "weight": NETWORK_WEIGHT / channels}
+    return {"name": read_network(source)}
 
 
 def _choice(table: Mapping[str, Any]) -> Mapping[str, Any]:

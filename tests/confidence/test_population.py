@@ -11,7 +11,6 @@ from citp_dask.confidence.population import Population, Usual
 from citp_dask.confidence.tail import as_normal, normal_tail, tail_share
 
 AXES = 256
-USUAL = Usual(0.0, 1.0)
 NOTHING = np.empty(0, int)
 
 
@@ -32,15 +31,31 @@ class Source:
         return gallery @ sketch / np.linalg.norm(sketch) / 25
 
 
-def people(gallery, person=None):
-    return Population(np.arange(len(gallery)) if person is None else person, gallery.__getitem__)
+def in_deviations(raw):
+    return Usual(1.0, AXES**-0.5, lambda photos: np.array(raw(photos)) * AXES**-0.5)
+
+
+class People(Population):
+    """Whose raw scores are their scores, unless others are given."""
+
+    def __init__(self, gallery, person=None):
+        super().__init__(np.arange(len(gallery)) if person is None else person, gallery.__getitem__)
+        self.keys = list(map(bytes, gallery))
+
+    def rank(self, scores, top, hidden, searched, raw=None):
+        known = dict(zip(self.keys, scores if raw is None else raw, strict=True))
+        usual = in_deviations(lambda photos: [known[bytes(each)] for each in photos])
+        return super().rank(scores, top, usual, hidden, searched)
+
+    def rate(self, scores, photo, score):
+        return super().rate(scores, photo, score, in_deviations(lambda _: [score]))
 
 
 def firsts(gallery, source, searches=200, person=None, hidden=NOTHING):
     """The first candidate's figure in searches for people who are absent."""
-    everyone = people(gallery, person)
+    everyone = People(gallery, person)
     n = len(gallery) - len(hidden) if person is None else person.max() + 1
-    ranked = (everyone.rank(source.scores(gallery), 1, USUAL, hidden, n) for _ in range(searches))
+    ranked = (everyone.rank(source.scores(gallery), 1, hidden, n) for _ in range(searches))
     return np.array([ranking.strangers[0] for ranking in ranked])
 
 
@@ -69,10 +84,9 @@ def test_strangers_seldom_stand_out_and_the_figures_are_not_idle(size):
 def test_the_person_stands_out_and_leaves_the_others_ordinary(size):
     source = Source(size)
     gallery = source.photos(size)
-    everyone = people(gallery)
+    everyone = People(gallery)
     found = [
-        everyone.rank(source.scores(gallery, photo), 2, USUAL, NOTHING, size)
-        for photo in gallery[:15]
+        everyone.rank(source.scores(gallery, photo), 2, NOTHING, size) for photo in gallery[:15]
     ]
     assert [ranking.rows[0] for ranking in found] == list(range(15))
     assert sum(ranking.strangers[0] <= 0.05 for ranking in found) >= 14
@@ -92,10 +106,18 @@ def test_a_lone_photos_figures_are_bounds_and_so_are_those_that_it_raises():
     gallery = np.vstack([source.photos(1), Source(2, 0.1).photos(300)])
     scores = source.scores(gallery)
     scores[0] = 5
-    ranking = people(gallery).rank(scores, 30, USUAL, NOTHING, 301)
+    ranking = People(gallery).rank(scores, 30, NOTHING, 301)
     assert ranking.rows[0] == 0
     assert ranking.strangers[0] > 1
     assert (ranking.is_bound == (ranking.strangers == ranking.strangers[0])).all()
+
+
+def test_a_score_that_only_the_cohort_made_high_does_not_stand_out():
+    gallery = Source(1, 0).photos(150)
+    raw = np.random.default_rng(0).normal(size=150)
+    scores, raw[0] = np.append(7, raw[1:]), 3.5
+    assert People(gallery).rank(scores.copy(), 1, NOTHING, 150).strangers[0] < 0.01
+    assert People(gallery).rank(scores, 1, NOTHING, 150, raw).strangers[0] > 0.1
 
 
 @pytest.mark.parametrize("left", [1, 3, 10, 30])
@@ -109,8 +131,8 @@ def test_hidden_people_are_evidence_for_the_few_that_filters_leave():
     source = Source(5)
     gallery = source.photos(100)
     scores = source.scores(gallery, gallery[0])
-    assert people(gallery).rank(scores.copy(), 1, USUAL, np.arange(2, 100), 2).strangers[0] < 0.05
-    alone = people(gallery[:2]).rank(scores[:2], 2, USUAL, NOTHING, 2)
+    assert People(gallery).rank(scores.copy(), 1, np.arange(2, 100), 2).strangers[0] < 0.05
+    alone = People(gallery[:2]).rank(scores[:2], 2, NOTHING, 2)
     assert (alone.strangers.tolist(), alone.is_bound.all()) == ([1, 2], True)
 
 
@@ -125,7 +147,7 @@ def test_one_face_under_several_names_is_one_piece_of_evidence():
     distinct = source.photos(8)
     assert (firsts(np.repeat(distinct, 5, axis=0), source) <= 0.05).mean() <= 0.05
     gallery = np.vstack([distinct[:1]] * 3 + [source.photos(30)])
-    ranking = people(gallery).rank(source.scores(gallery, distinct[0]), 4, USUAL, NOTHING, 33)
+    ranking = People(gallery).rank(source.scores(gallery, distinct[0]), 4, NOTHING, 33)
     assert (ranking.strangers <= 0.05).tolist() == [True, True, True, False]
 
 
@@ -135,10 +157,10 @@ def test_a_verifications_rate_holds_however_many_of_the_reference_are_like_the_p
     photos = np.vstack(
         [source.photos(300), Source(9, 0.1).photos(200 - alike), source.photos(alike)]
     )
-    reference, rates = people(photos[300:]), []
+    reference, rates = People(photos[300:]), []
     for i, photo in enumerate(photos[:300]):
         scores = source.scores(photos)
-        rates.append(reference.rate(scores[300:], photo, scores[i], USUAL)[0])
+        rates.append(reference.rate(scores[300:], photo, scores[i])[0])
     assert (np.array(rates) <= 0.01).mean() <= 0.02
     assert alike < 200 or 0.1 < (np.array(rates) <= 0.3).mean() < 0.35
 
@@ -149,11 +171,11 @@ def test_the_photos_own_person_in_the_reference_hardly_changes_its_rate():
     photos = np.array([photo, photo, 0.6 * photo + 0.6 * another, *others], np.int8)
     scores = source.scores(photos, photo)
     clean, spoilt = (
-        people(photos[first:]).rate(scores[first:], photo, scores[0], USUAL)[0] for first in (3, 0)
+        People(photos[first:]).rate(scores[first:], photo, scores[0])[0] for first in (3, 0)
     )
     assert clean < 0.001
     assert clean / 3 < spoilt < clean * 3
-    assert people(photos[:6]).rate(scores[:6], photo, scores[0], USUAL) is None
+    assert People(photos[:6]).rate(scores[:6], photo, scores[0]) is None
 
 
 @settings(max_examples=60)
@@ -167,8 +189,8 @@ def test_any_list_rises_and_does_not_depend_on_its_length(seed, size, top, scale
     searched, scores = len(np.unique(np.delete(person, hidden))), scale * source.scores(gallery)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(module, "SAMPLE", 30)
-        everyone = people(gallery, person)
-        short, whole = (everyone.rank(scores.copy(), k, USUAL, hidden, searched) for k in (top, 99))
+        everyone = People(gallery, person)
+        short, whole = (everyone.rank(scores.copy(), k, hidden, searched) for k in (top, 99))
     assert len(whole.rows) == searched
     assert (np.diff(whole.strangers) >= 0).all()
     assert ((whole.strangers > 0) & (whole.strangers <= searched)).all()

@@ -38,7 +38,7 @@ def test_a_model_holds_its_network_and_is_the_same_on_workers(demo_data, tmp_pat
 
 def test_a_plain_file_gets_the_crop_and_scaling_of_opencvs_recognizer(model, demo_data, tmp_path):
     file = write_network(tmp_path / "net.onnx", scales_itself=True)
-    network, _ = read_network(file)
+    network = read_network(file)
     ref = citp.read_pairs(demo_data.test)[0].photo
     image = np.array(Image.open(ref.path).convert("L"))
     crop = network.crop(Chip.of(model.face(ref))).pixels
@@ -64,13 +64,13 @@ def test_a_plain_file_gets_the_crop_and_scaling_of_opencvs_recognizer(model, dem
 
 def test_a_network_that_does_not_scale_its_input_gets_arcfaces_scaling(tmp_path):
     pixels = np.random.default_rng(0).uniform(0, 255, (112, 112)).astype(np.float32)
-    networks = [read_network(write_network(tmp_path / f"{i}.onnx", 112, i))[0] for i in (0, 1)]
+    networks = [read_network(write_network(tmp_path / f"{i}.onnx", 112, i)) for i in (0, 1)]
     one, other = (forward(open_session(n.onnx), n.input, pixels)[-1] for n in networks)
     np.testing.assert_allclose(one, other, rtol=1e-4)
 
 
 def outputs(path):
-    network, _ = read_network(path)
+    network = read_network(path)
     pixels = np.random.default_rng(0).integers(0, 256, (112, 112)).astype(np.float32)
     return forward(open_session(network.onnx), network.input, pixels)
 
@@ -128,7 +128,7 @@ def test_joining_an_activations_bounds_changes_no_output(tmp_path, lower, opset,
             i + 3, helper.make_node("Sum", [f"max{i}", *[f"relu{i}"] * shared], [last])
         )
     onnx.save(model, tmp_path / "net.onnx")
-    network, _ = read_network(tmp_path / "net.onnx")
+    network = read_network(tmp_path / "net.onnx")
     assert [n.op_type for n in onnx.load_from_string(network.onnx).graph.node].count(
         "Clip"
     ) == clips
@@ -143,7 +143,7 @@ def test_joining_an_activations_bounds_changes_no_output(tmp_path, lower, opset,
 def test_sface_is_fetched_by_its_checksum(tmp_path, monkeypatch):
     asked, file = [], write_network(tmp_path / "net.onnx", scales_itself=True)
     monkeypatch.setattr(network_file, "fetch", lambda wanted: asked.append(wanted) or file)
-    assert read_network("SFace")[0].onnx == read_network(file)[0].onnx
+    assert read_network("SFace").onnx == read_network(file).onnx
     assert asked == [network_file.SFACE]
 
 

@@ -14,6 +14,7 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from sklearn.decomposition import TruncatedSVD
 from sklearn.linear_model import Ridge
 
 import citp_dask as citp
@@ -126,10 +127,12 @@ def test_what_remains_is_the_residual_of_a_ridge_regression(model, seed, count):
         .astype(np.int8)
     )
     units = rows / np.linalg.norm(rows.astype(float), axis=1, keepdims=True)
-    fit = Ridge(style.RIDGE, fit_intercept=False).fit(units[1:].T, units[0])
+    broad = TruncatedSVD(2, algorithm="arpack").fit(model.classifier.cohort.astype(float))
+    others = units[1:] - broad.inverse_transform(broad.transform(units[1:]))
+    fit = Ridge(style.RIDGE, fit_intercept=False).fit(others.T, units[0])
     examples = style.StyleTemplates(rows[1:], 0 * rows[1:], None, None)
     found = examples.removed_from(rows[0], model.classifier)
-    assert np.corrcoef(found, units[0] - fit.predict(units[1:].T))[0, 1] > 0.999
+    assert np.corrcoef(found, units[0] - fit.predict(others.T))[0, 1] > 0.9995
 
 
 def test_a_sketch_is_never_its_own_style(model, pairs):
@@ -178,11 +181,12 @@ def test_a_style_of_too_few_sketches_is_refused(model, pairs, tmp_path):
 @pytest.mark.parametrize("painted", [False, True])
 def test_what_is_drawn_in_an_ignored_region_does_not_count(model, pairs, painted):
     ref = pairs[0].sketch
-    scribbled, top = pixels(ref), int(ref.landmarks[2][1]) - 8
-    scribbled[top:] = np.random.default_rng(0).integers(0, 256, scribbled[top:].shape)
+    scribbled, (left, right, mouth) = pixels(ref), np.array(ref.landmarks, int)
+    jaw = scribbled[mouth[1] - 15 : mouth[1] + 25, left[0] - 8 : right[0] + 8]
+    jaw[:] = np.random.default_rng(0).integers(0, 256, jaw.shape)
     ignore = below_the_eyes(ref) if painted else "Lower face"
     plain, covered = (with_pixels(ref, values) for values in (pixels(ref), scribbled))
-    assert np.corrcoef(template(model, plain), template(model, covered))[0, 1] < 0.9
+    assert np.corrcoef(template(model, plain), template(model, covered))[0, 1] < 0.97
     np.testing.assert_array_equal(
         template(model, plain, ignore=ignore), template(model, covered, ignore=ignore)
     )

@@ -31,7 +31,7 @@ def test_far_is_the_share_of_impostors_as_high_or_a_bound(n, coarseness, seed):
     rng = np.random.default_rng(seed)
     impostors = np.round(rng.standard_normal(n) / coarseness) * coarseness  # with ties
     scores = np.r_[impostors[:20], rng.normal(0, 3, 20), 100, -100]
-    far, is_bound = Calibration.fit(impostors).far(scores)
+    far, is_bound = Calibration.fit(impostors, impostors).far(scores)
     counts = (impostors >= scores[:, None]).sum(axis=1)
     np.testing.assert_array_equal(is_bound, counts < min(10, n))
     np.testing.assert_allclose(far[~is_bound], counts[~is_bound] / n, rtol=0.01)
