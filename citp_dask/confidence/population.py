@@ -26,7 +26,7 @@ LEAST_SPREAD = 0.8  # of the usual one, since a few people may happen to score a
 # The raw scores of strangers whose source or population the sketch shares, and the training lacked,
 # over the root of the usual raw spread. So they are alike in models of 50 to 2,000 pairs. This
 # covers the data sets' highest mean, and their spread.
-OUTSIDER_MEAN, OUTSIDER_SPREAD = 0.92, 0.385
+OUTSIDER_MEAN, OUTSIDER_SPREAD = 0.96, 0.385
 # How many such people are allowed for, before the candidate's photo is looked at: this times the
 # root of the people searched, within the limit. Some remain, as not all photos give them away.
 OUTSIDERS, MOST_OUTSIDERS, UNNOTICED = 0.03, 3.0, 0.3
