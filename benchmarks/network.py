@@ -12,6 +12,7 @@ import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import fmean
 
 import pandas as pd
 
@@ -31,18 +32,21 @@ def network(pairs, preset, n_workers):
 
 
 def compare(hosts, preset, round_trips):
-    results = []
+    times, identities = {}, set()
     for number, round_trip in enumerate(round_trips):
         hosts.router.round_trip_ms = round_trip
         measured, hosts.router.bytes = hosts.round_trip_ms(), 0
         start = time.perf_counter()
         hosts.train("pairs.csv", f"{number}.zarr", f"--preset={preset}").succeed(3600)
         seconds, sent = time.perf_counter() - start, hosts.router.bytes
-        results.append((seconds, hosts.identity(f"{number}.zarr")))
+        times.setdefault(round_trip, []).append(seconds)
+        identities.add(hosts.identity(f"{number}.zarr"))
         print(f"Round trip {measured:.1f} ms: {seconds:.1f} s, {sent / 1e6:.0f} MB", flush=True)
-        if number:
-            model = "the same model" if results[-1][1] == results[0][1] else "ANOTHER MODEL"
-            print(f"  {seconds / results[0][0]:.2f} times the first, and {model}", flush=True)
+    for round_trip, each in times.items():
+        print(
+            f"{round_trip:g} ms: {fmean(each) / fmean(times[round_trips[0]]):.2f} times the first"
+        )
+    print("The same model every time" if len(identities) == 1 else "THE MODELS DIFFER")
 
 
 def main():
@@ -50,7 +54,9 @@ def main():
     parser.add_argument("pairs", type=Path)
     parser.add_argument("--preset", default="default")
     parser.add_argument("--workers", type=int, default=2, help="hosts with one worker each")
-    parser.add_argument("--round-trips", type=float, nargs="+", default=[0, 10], help="in ms")
+    parser.add_argument(
+        "--round-trips", type=float, nargs="+", default=[0, 10, 10, 0], help="in ms"
+    )
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the hosts are stopped
     with network(options.pairs, options.preset, options.workers) as hosts:
