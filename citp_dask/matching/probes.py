@@ -33,7 +33,7 @@ class EncodedProbe:
     given: Probe
     face: Face  # with the ignored regions blurred away
     template: np.ndarray
-    fingerprint: np.void
+    drawn: Face  # with nothing blurred away
     ignored: list[dict[str, str]]  # each "region", or "mask" with its "sha256"
     style: dict[str, Any] | None = None  # its "source", and how many "sketches" and "pairs" counted
     warnings: tuple[str, ...] = ()  # They have been logged.
@@ -106,8 +106,7 @@ def style_templates(
 
 
 def _encoded(model: Model, probe: Probe) -> EncodedProbe:
-    face = probe_face(model, probe)
-    print_ = fingerprint(face)
+    face = drawn = probe_face(model, probe)
     if probe.ignore:
         try:
             face = ignoring(face, ignored_mask(face, probe.ignore, probe.image))
@@ -120,14 +119,15 @@ def _encoded(model: Model, probe: Probe) -> EncodedProbe:
         else {"mask": each.path, "sha256": content_hash(read_image(each))}
         for each in probe.ignore
     ]
-    return EncodedProbe(probe, face, template, print_, ignored)
+    return EncodedProbe(probe, face, template, drawn, ignored)
 
 
 def _restyled(model: Model, probe: EncodedProbe, person: list[EncodedProbe]) -> EncodedProbe:
     if not (style := probe.given.style):
         return probe
+    prints = stacked(fingerprint(each.drawn) for each in person)
     others = style_templates(model, style, probe.face.ignored).of_others(
-        np.array([each.template for each in person]), stacked(e.fingerprint for e in person), ""
+        np.array([each.template for each in person]), prints, ""
     )
     counts = {"sketches": len(others.sketches), "pairs": int(others.photos.any(axis=1).sum())}
     template = others.removed_from(probe.template, model.classifier)

@@ -24,6 +24,7 @@ from citp_dask.trees.waves import MAX_SHARDS, Forest, Growth, Reader, grow_in_wa
 BLOCK_BYTES = 256 * 2**20
 MIN_BLOCK_ROWS = 50_000
 ROUTES_PER_BLOCK = 200_000  # rows through a tree in the time that the scheduler spends on a block
+MIN_WAVE_BLOCKS = 30  # On fewer rows than so many of those, a tree takes less than its round trips.
 FIXED_COST = 16  # of a tree, in features: its time goes with their number plus this
 MEMORY_SHARE = 1 / 3  # of the workers' memory, which samples may take
 
@@ -52,6 +53,7 @@ def grow_forest(
     # Each block costs scheduler time and saves worker time; the two balance at the square root.
     useful = isqrt(n_rows * n_trees // ROUTES_PER_BLOCK)
     waves_pay = min(threads / forests_at_once, useful) >= 2 * n_trees
+    waves_pay &= n_rows >= MIN_WAVE_BLOCKS * ROUTES_PER_BLOCK
     with job.span(name):
         if size < MEMORY_SHARE * memory / threads and not waves_pay:
             n_parts = min(n_trees, ceil(threads * share))

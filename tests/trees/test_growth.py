@@ -119,7 +119,7 @@ def test_one_tree_uses_every_worker_from_any_kind_of_array(client, tmp_path, mon
     sides, forest = coupled(20_000), CITPForest(1, 16, random_state=0)
     expected = forest.fit(*sides).trees_
     monkeypatch.setattr(growth, "MIN_BLOCK_ROWS", 1000)
-    monkeypatch.setattr(growth, "ROUTES_PER_BLOCK", 1000)
+    monkeypatch.setattr(growth, "ROUTES_PER_BLOCK", 500)
     stored = [
         zarr.create_array(tmp_path / str(i), data=x, chunks=(3000, 5)) for i, x in enumerate(sides)
     ]
@@ -177,7 +177,8 @@ def test_wide_forests_go_first_and_the_last_takes_all_workers():
     [
         (400_000, 1, 7, 64, True),  # the default preset
         (2_560_000, 5, 6, 64, True),  # the paper's
-        (2_560_000, 1, 1, 2, False),  # a worker would be idle
+        (2_560_000, 1, 1, 2, True),  # It takes a second.
+        (10_000_000, 1, 1, 2, False),  # a worker would be idle
         (25_600_000, 5, 1, 2, False),  # too large for a worker of 4 GB
     ],
 )
