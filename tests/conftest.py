@@ -1,3 +1,4 @@
+import logging
 import os
 import tempfile
 from pathlib import Path
@@ -50,9 +51,27 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_terminal_summary(terminalreporter, config):
-    if hasattr(config, "cache"):
+    if hasattr(config, "cache") and not hasattr(config, "workerinput"):
         skipped = terminalreporter.stats.get("skipped", [])
         config.cache.set("citp/skipped", [report.nodeid for report in skipped])
+
+
+@pytest.fixture(autouse=True)
+def logger_as_imported():
+    """A command that runs in this process sets the package's logger up for a terminal."""
+    logger = logging.getLogger("citp_dask")
+    level, handlers = logger.level, logger.handlers[:]
+    yield
+    logger.setLevel(level)
+    logger.handlers = handlers
+
+
+@pytest.fixture
+def caplog(caplog):
+    """Without what a cluster in the background may say at any time."""
+    caplog.handler.addFilter(ours := logging.Filter("citp_dask"))
+    yield caplog
+    caplog.handler.removeFilter(ours)
 
 
 @pytest.fixture(scope="session")

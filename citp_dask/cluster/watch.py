@@ -196,11 +196,11 @@ class Watch:
                 stalled = time.monotonic() - stalled_since
                 awaited, remedy = PAUSED if workers else ABSENT
                 awaited = awaited.format(self.client.scheduler.address)
-                if stalled > self._timeout:
-                    raise ClusterError(f"Waited {self._timeout:g} s for {awaited}. {remedy}")
                 if not told and (not workers or stalled > BRIEF_PAUSE_SECONDS):
                     told = True
                     logger.warning("Waiting up to %g s for %s.", self._timeout, awaited)
+                if stalled > self._timeout:
+                    raise ClusterError(f"Waited {self._timeout:g} s for {awaited}. {remedy}")
         except Exception as error:
             self._end(error)
 

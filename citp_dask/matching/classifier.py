@@ -124,15 +124,16 @@ class Classifier:
         standardize = standardizer(cohort, self.cohort_share)
         return lambda photos: standardize(against(photos))
 
-    def raw_scores(self, sketches: np.ndarray, photos: np.ndarray) -> np.ndarray:
+    def raw_scores(self, sketches: np.ndarray, photos: np.ndarray, mirrored: bool) -> np.ndarray:
         """(sketch, photo) from the parts' cosines alone, with no damping and no cohort.
 
-        The asymmetric half counts twice, since a source or a population adds nothing to it.
+        Where halves are `mirrored` ones, the asymmetric half counts twice, since a source or a
+        population adds nothing to it.
         """
 
         def of_part(part: Sequence[int], span: slice) -> np.ndarray:
             a, b = (unit_rows(side[:, span]) for side in (sketches, photos))
-            a[:, self.projections[part[0]].scale.shape[1] :] *= 2
+            a[:, self.projections[part[0]].scale.shape[1] :] *= 1 + mirrored
             return np.einsum("sa,pa->sp", a, b)
 
         return self.fusion.mean(map(of_part, self.parts, self.spans))

@@ -76,10 +76,11 @@ class Matcher:
     def usual(self, sketches: np.ndarray) -> Usual:
         """What a search with the templates of one person's sketches is judged against."""
         (centre, spread), raw = self.calibration.raw, self.classifier.raw_scores
+        mirrored = all(isinstance(each, Regional) for each in self.descriptors)
         return Usual(
             self.calibration.usual[1],
             spread,
-            lambda photos: raw(sketches, photos).mean(axis=0) - centre,
+            lambda photos: raw(sketches, photos, mirrored).mean(axis=0) - centre,
         )
 
     def far(self, scores: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:

@@ -60,6 +60,11 @@ def make_settings(preset: str | None = None, config: Config = None, **given: Any
         raise InputError("groups has a table for each group, such as [groups.texture].")
     if MAIN in groups:
         raise InputError(f"The settings of the group {MAIN} are descriptors and classifier.")
+    if "network" in groups and ("descriptors" in groups["network"]) == (network is not None):
+        raise InputError(
+            "[groups.network] has the settings of a face network. It takes no descriptors, and "
+            "needs --network (network= in Python)."
+        )
     if network is not None:
         groups = merged({"network": NETWORK_GROUP | {"descriptors": _network(network)}}, groups)
     subspace = dict(settings.classifier.subspace)

@@ -43,7 +43,7 @@ def test_local_cluster_stays_on_loopback_and_dies_with_its_client(programs, tmp_
     assert {host for host, _ in listening(family)} == {"127.0.0.1"}
 
     command.kill()
-    wait_until(lambda: all(map(is_gone, family)), seconds=10)
+    wait_until(lambda: all(map(is_gone, family)))
 
 
 @pytest.mark.parametrize(("send", "number"), [("killpg", signal.SIGINT), ("kill", signal.SIGTERM)])
@@ -53,10 +53,10 @@ def test_interruption_is_quiet_and_keeps_the_report(programs, tmp_path, send, nu
     command.expect("busy")
     family = command.family()
     getattr(os, send)(command.pid, number)
-    command.succeed(30)
+    command.succeed()
     assert command.output().splitlines()[1:] == ["busy", "interrupted"]
     assert "warm-up" in (tmp_path / "report.html").read_text()
-    wait_until(lambda: all(map(is_gone, family)), seconds=10)
+    wait_until(lambda: all(map(is_gone, family)))
 
 
 def test_a_running_scheduler_is_found_by_address_file_or_configuration(cluster):

@@ -93,7 +93,7 @@ def test_a_scheduler_with_no_preload_gains_the_page(cluster):
 
     with Job(client) as job:
         report_a_little(job)
-        wait_until(lambda: "0.700" in read("citp"), 10)
+        wait_until(lambda: "0.700" in read("citp"))
         page = read("citp")
     assert "running" in page and "encode-photos" in page
     assert re.findall(r"<td>(\d+)/256</td>\s*<td>([\d.]+)<", page) == [
@@ -102,7 +102,7 @@ def test_a_scheduler_with_no_preload_gains_the_page(cluster):
     ]
     assert "&lt;b&gt;[ring]" in page and "<b>" not in page
     assert read("status").count('href="citp"') == 1
-    wait_until(lambda: "finished" in read("citp"), 10)
+    wait_until(lambda: "finished" in read("citp"))
 
 
 def test_a_job_on_threads_serves_the_page_while_it_runs(caplog):

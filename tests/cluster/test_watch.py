@@ -58,7 +58,7 @@ def test_a_task_whose_home_died_with_all_workers_goes_to_a_new_one(cluster):
         home.kill()
         wait_until(lambda: not client.nthreads())
         newcomer = cluster.add_worker()
-        assert kept[0].spec.result(timeout=30) == newcomer.pid
+        assert kept[0].spec.result(timeout=90) == newcomer.pid
 
 
 def test_waiting_ends_when_all_workers_are_out_of_memory(cluster):

@@ -13,6 +13,7 @@ from citp_dask.descriptors.network import forward
 from citp_dask.descriptors.network_file import read_network
 from citp_dask.faces.runtime import open_session
 from citp_dask.features.patterns import Chip
+from citp_dask.training.settings import make_settings
 from tests.descriptors.networks import write_network
 
 DESCRIPTION = 'file = "net.onnx"\nshape = 64\neyes = [[22, 28], [42, 28]]\nscale = 0.01\n'
@@ -172,3 +173,14 @@ def test_a_file_that_is_no_face_network_is_refused(demo_data, tmp_path, name, co
     done = CliRunner().invoke(main, list(map(str, arguments)))
     assert done.exit_code == 2
     assert message in " ".join(done.stderr.split())
+
+
+def test_the_networks_group_can_be_changed_but_not_replaced(tmp_path):
+    file = write_network(tmp_path / "net.onnx")
+    [group] = make_settings(
+        config={"groups": {"network": {"weight": 3}}}, network=file
+    ).groups.values()
+    assert (group.weight, group.lda, group.descriptors[0].name) == (3, False, "network")
+    for table, network in ({"descriptors": ["lbp"]}, file), ({"weight": 3}, None):
+        with pytest.raises(citp.InputError, match="takes no descriptors, and needs --network"):
+            make_settings(config={"groups": {"network": table}}, network=network)

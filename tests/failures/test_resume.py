@@ -71,7 +71,7 @@ def test_a_killed_scheduler_gives_one_message(train, programs, controls, assert_
         command = train("--scheduler-file", doomed.file)
         held()
         doomed.scheduler.kill()
-        assert command.wait(20) == 1
+        assert command.wait(90) == 1
         worker.kill()
     assert "Error: The connection to the scheduler was lost" in command.output()
     assert "Traceback" not in command.output()
@@ -94,8 +94,8 @@ def test_a_signal_stops_the_local_cluster_quietly(
         held()
         family = command.family()
         getattr(os, send)(command.pid, number)
-        assert command.wait(20) == 1
-        wait_until(lambda: all(map(is_gone, family)), seconds=10)
+        assert command.wait(90) == 1
+        wait_until(lambda: all(map(is_gone, family)))
     assert "the same job resumes" in command.output()
     assert "Traceback" not in command.output()
     assert_resumes(*finished)

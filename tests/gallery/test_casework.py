@@ -16,6 +16,7 @@ import pytest
 from PIL import Image
 
 from citp_dask import Gallery, ImageRef, InputError, Model
+from citp_dask.gallery import enrollment
 from citp_dask.gallery.store import tables
 from citp_dask.inputs.records import Entry
 from tests.gallery.people import entries, entry, score_table, scores_in
@@ -43,6 +44,7 @@ def sketch_folder(pairs, tmp_path, monkeypatch):
 @pytest.fixture
 def grown(gallery, pairs, monkeypatch):
     """Twenty people of January in revision 2, and ten of June in revision 3, in one segment."""
+    monkeypatch.setattr(enrollment, "COMMIT_SECONDS", np.inf)
     for moment, some in (JANUARY, pairs[:20]), (JUNE, pairs[20:]):
         with monkeypatch.context() as patch:
             # Only this module's clock. On a false one, a running cluster sleeps for years.

@@ -55,3 +55,14 @@ def test_a_photos_hair_counts_for_less_against_a_hooded_sketch(model, demo_data,
     assert focused < 0.8 * share_of_the_hair()
     np.testing.assert_array_equal(model.templates(sketches, "sketch"), whole)
     np.testing.assert_array_equal(model.templates(cropped, "photo"), enrolled)
+
+
+def test_a_part_whose_descriptors_cannot_mask_stays_as_it_is():
+    rng = np.random.default_rng(0)
+    projections = [Projection.rounded(None, each) for each in rng.normal(size=(2, 1, 4, 40))]
+    focus, coordinates = (
+        Focus(Classifier([[0], [1]], projections, None, None, 1, 0)),
+        rng.random((2, 4)),
+    )
+    first, second = focus.on(lambda own: [own[0], own[1] * (np.arange(40) < 9)], coordinates)
+    assert (first == coordinates[0]).all() and (second != coordinates[1]).all()

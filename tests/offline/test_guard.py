@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -43,7 +44,8 @@ def test_only_this_machine_is_local():
 def test_this_process_is_stopped(server, refusals, monkeypatch):
     address = server.getsockname()
     with monkeypatch.context() as patch, socket.socket(type=socket.SOCK_DGRAM) as datagrams:
-        patch.setattr(sitecustomize, "is_local", lambda host: False)
+        mine = threading.get_ident()  # A running cluster has threads too.
+        patch.setattr(sitecustomize, "is_local", lambda host: threading.get_ident() != mine)
         for attempt in (
             lambda: socket.socket().connect(address),
             lambda: socket.getaddrinfo(*address),
