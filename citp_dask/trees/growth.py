@@ -118,7 +118,7 @@ def _grow_whole(
     n_shared = n_larger if held and 2 * n_larger <= len(parts) else 0
     tasks = [task(part, home) for home, part in enumerate(parts) if home >= n_shared]
     for home, part in enumerate(parts[:n_shared]):
-        begun = task(part, home, until=log2(forest.settings.n_leaves))
+        begun = task(part, home, until=log2(forest.settings.n_leaves) - 1)
         tasks += [task(part[:-1], home, begun), task(part[-1:], n_larger + home, begun)]
     trees = ChainMap(*(growth.trees for growth in job.compute(tasks)))
     return [trees[number] for number in sorted(trees)]
