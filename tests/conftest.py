@@ -33,9 +33,13 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "posix: skipped on Windows")
     # Tests run in two processes, whose equal trainings would otherwise share a work store.
     if hasattr(config, "workerinput"):
+        own = Path(os.environ["CITP_TEST_FOLDER"], config.workerinput["workerid"])
+        own.mkdir()
+        tempfile.tempdir = os.environ["TMPDIR"] = str(own)
+    else:  # The first process outlives the others, so it is the one to clean up.
         folder = tempfile.TemporaryDirectory(prefix="citp-")
         config.add_cleanup(folder.cleanup)
-        tempfile.tempdir = os.environ["TMPDIR"] = folder.name
+        os.environ["CITP_TEST_FOLDER"] = folder.name
 
 
 def pytest_runtest_setup(item):
