@@ -51,9 +51,8 @@ class Matcher:
         if side == "sketch" and self._focus:
             for i in (i for i, chip in enumerate(chips) if chip.hidden > LEAST_HIDDEN):
                 shown = partial(self._only_shown, chips[i], counts)
-                for part, z in zip(
-                    parts, self._focus.on(shown, [p[i] for p in parts]), strict=True
-                ):
+                focused = self._focus.on(shown, [part[i] for part in parts])
+                for part, z in zip(parts, focused, strict=True):
                     part[i] = z
         return parts
 
